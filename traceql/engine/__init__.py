@@ -1,0 +1,1 @@
+"""Owns DuckDB: holds the loaded runs, installs the views and executes statements."""

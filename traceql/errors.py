@@ -1,0 +1,64 @@
+"""Every exception that TraceQL raises, in the hierarchy of PEP 249."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from traceql.result import Result
+
+
+class Warning(Exception):
+    """Required by PEP 249. Notes reach a cursor's `messages` as instances of it."""
+
+
+class Error(Exception):
+    """The base of every TraceQL error."""
+
+
+class InterfaceError(Error):
+    """The API was misused, as by reading from a closed cursor."""
+
+
+class DatabaseError(Error):
+    """The base of the errors that concern a log or a query."""
+
+
+class DataError(DatabaseError):
+    """A value could not be worked out, as when a sum overflows."""
+
+
+class OperationalError(DatabaseError):
+    """The work could not be done: a file is missing, memory or disk ran out, or the query was cancelled."""
+
+
+class IntegrityError(DatabaseError):
+    """A constraint on a table made with SQL was violated."""
+
+
+class InternalError(DatabaseError):
+    """A fault in TraceQL itself."""
+
+
+class ProgrammingError(DatabaseError):
+    """A statement is wrong."""
+
+
+class NotSupportedError(DatabaseError):
+    """A statement asks for something that is not allowed, such as reading a file from SQL."""
+
+
+class LogError(OperationalError):
+    """A log or store cannot be read. The message names it."""
+
+
+class NotALogError(LogError):
+    """A file is in none of the formats that TraceQL reads."""
+
+
+class AssertionFailed(DatabaseError):
+    """An `assert` statement does not hold. `result` has the offending rows."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result

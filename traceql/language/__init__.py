@@ -1,0 +1,1 @@
+"""TraceQL text in, SQL tree out. Knows nothing of formats and runs nothing."""

@@ -1,0 +1,1 @@
+"""The one data model that every reader fills and every query reads."""

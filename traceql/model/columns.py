@@ -1,0 +1,58 @@
+"""Moving columns between Arrow, which stores them, and NumPy, which computes them."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+Column: TypeAlias = Any  # pa.Array or pa.ChunkedArray; pyarrow has no type stubs
+Ints: TypeAlias = npt.NDArray[np.signedinteger[Any]]
+Mask: TypeAlias = npt.NDArray[np.bool_]
+
+
+def whole(column: Column) -> Column:
+    """The column as one array, with one dictionary if it has any."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def ints(column: Column, null: int = -1) -> Ints:
+    """Integers, or a dictionary's indices, with `null` in place of NULL. The result may be read-only."""
+    column = whole(column)
+    if pa.types.is_dictionary(column.type):
+        column = column.indices
+    return (column.fill_null(null) if column.null_count else column).to_numpy()
+
+
+def known(column: Column) -> Mask:
+    """Where the column is not NULL."""
+    if not column.null_count:
+        return np.ones(len(column), np.bool_)
+    return whole(column.is_valid()).to_numpy(zero_copy_only=False)
+
+
+def nullable(values: npt.NDArray[Any], valid: Mask | None = None) -> Column:
+    """An Arrow array that is NULL where `valid` is false."""
+    return pa.array(values, mask=None if valid is None or valid.all() else ~valid)
+
+
+def links(rows: Ints) -> Column:
+    """Event positions, with -1 for none, as a link column."""
+    return nullable(rows.astype(np.int32, copy=False), rows >= 0)
+
+
+def coded(codes: Ints, names: type[IntEnum]) -> Column:
+    """A `kind` or `status` column from members of Kind or Status."""
+    words = pa.array([member.name.lower() for member in names])
+    return pa.DictionaryArray.from_arrays(codes.astype(np.int8, copy=False), words, safe=False)
+
+
+def text(codes: Ints, words: Iterable[str] | Column) -> Column:
+    """A text column from positions in `words`, with -1 for NULL."""
+    if not isinstance(words, pa.Array):
+        words = pa.array(list(words), pa.string())
+    return pa.DictionaryArray.from_arrays(links(codes), words, safe=False)

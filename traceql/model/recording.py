@@ -1,0 +1,85 @@
+"""What one file says about one run of one rank."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from traceql.model.columns import Column, Mask, ints
+from traceql.model.schema import EVENTS, TABLES, Feature, Kind
+
+Pass = Callable[["Recording"], Mapping[str, Column]]
+
+
+class Recording:
+    """The event columns of `schema.EVENTS` and the tables of `schema.TABLES`, each given or worked out on first use.
+
+    recording = Recording("singa", {"name": names, "kind": kinds, "problems": problems}, truncated=True)
+    recording.defer(["tensors"], read_tensors)
+    """
+
+    def __init__(
+        self,
+        format: str,
+        content: Mapping[str, Column],
+        *,
+        rank: int | None = None,
+        truncated: bool = False,
+        features: Iterable[Feature] = (),
+        tally: Mapping[str, int] | None = None,
+    ) -> None:
+        self.format = format
+        self.rank = rank
+        self.truncated = truncated
+        self.features = frozenset(features)
+        self.tally = Counter(tally or {})  # what became of the log's records, such as {"events": 9, "metadata": 2}
+        self.file = ""
+        self.size = len(content["kind"])
+        self._content = {name: _conform(name, value) for name, value in content.items()}
+        self._passes: dict[str, Pass] = {}
+
+    def defer(self, names: Iterable[str], compute: Pass) -> None:
+        """Have `compute` give those of `names` that nothing gives yet. It is called once, when one is first read."""
+        self._passes.update({name: compute for name in names if not self.has(name)})
+
+    def has(self, name: str) -> bool:
+        return name in self._content or name in self._passes
+
+    def __getitem__(self, name: str) -> Column:
+        """An event column or a table: all NULL, or empty, where the log has nothing to say."""
+        if name not in self._content:
+            if compute := self._passes.get(name):
+                found = compute(self).items()
+                self._content |= {key: _conform(key, value) for key, value in found if self._passes.get(key) is compute}
+            elif name in TABLES:
+                return TABLES[name].empty_table()
+            else:
+                return pa.nulls(self.size, EVENTS.field(name).type)
+        return self._content[name]
+
+    def report(self, problems: pa.Table) -> None:
+        """Add rows to `problems`."""
+        self._content["problems"] = pa.concat_tables([self["problems"], _conform("problems", problems)])
+
+    def of_kind(self, *kinds: Kind) -> Mask:
+        wanted = np.zeros(len(Kind), np.bool_)
+        wanted[list(kinds)] = True
+        return wanted[ints(self["kind"])]
+
+
+def _conform(name: str, value: Column) -> Column:
+    """Give a reader's column the model's type, and a reader's table all of the model's columns."""
+    if name in TABLES:
+        columns = {field.name: pa.nulls(len(value), field.type) for field in TABLES[name]}
+        columns |= {key: _typed(value[key], TABLES[name].field(key).type) for key in value.column_names}
+        return pa.table(columns)
+    return _typed(value, EVENTS.field(name).type) if name in EVENTS.names and name != "args" else value
+
+
+def _typed(column: Column, wanted: pa.DataType) -> Column:
+    if isinstance(column, np.ndarray):
+        column = pa.array(column)
+    return column if column.type == wanted else column.cast(wanted)

@@ -1,0 +1,122 @@
+"""The Arrow schemas that readers fill. Times are integer nanoseconds, sizes are bytes, and unknown is NULL.
+
+A link is the position of an event among those of its own recording, so a file is read with no knowledge of any other.
+"""
+
+from enum import IntEnum, StrEnum
+
+import pyarrow as pa
+
+
+class Kind(IntEnum):
+    """What an event is. It means the same in every format; users see the name in lower case."""
+
+    OP = 0
+    KERNEL = 1
+    COPY = 2  # memcpy or memset on a device
+    CALL = 3  # a host API call that is not an op
+    COMPILE = 4
+    STEP = 5
+    EPOCH = 6
+    HANDLER = 7
+    ANNOTATION = 8  # a range that the user or the framework labelled, on the host
+    FRAME = 9  # a Python stack frame
+    PHASE = 10  # a stage of a larger event: tracing, waiting for a lock, initialising
+    SYNC = 11  # the record of a wait; never device work
+    MEMORY = 12  # an allocation or a free
+    MESSAGE = 13  # a warning, an error or other text
+    MARKER = 14  # any other instant
+    MIRROR = 15  # repeats time that another event holds: a GPU-side annotation, TensorFlow's stream:all
+    SLICE = 16  # any other span
+
+
+class Status(IntEnum):
+    OK = 0
+    UNFINISHED = 1
+    QUEUED = 2
+    SKIPPED = 3
+    WARNING = 4
+    ERROR = 5
+
+
+class Feature(StrEnum):
+    """What a log records that its rows cannot show, because having none of them may be good news or no news."""
+
+    WAITS = "waits"  # every wait of one stream for another is stated
+    BUFFERS = "buffers"  # every op lists the addresses that it reads and writes
+    COMPILES = "compiles"  # a compilation would have shown
+    SAMPLES = "samples"  # tensor values are only the first few of each tensor
+
+
+DEVICE_WORK = (Kind.KERNEL, Kind.COPY)
+
+TEXT = pa.dictionary(pa.int32(), pa.string())
+CODE = pa.dictionary(pa.int8(), pa.string())  # made by `columns.coded`: the indices are a Kind or Status
+LINK = pa.int32()
+
+# A reader gives the columns that its log has, in log order. Where it leaves one out, it is NULL, or is worked out by
+# `traceql.derive` if marked "derived".
+EVENTS = pa.schema(
+    {
+        "name": TEXT,
+        "kind": CODE,
+        "cat": TEXT,
+        "status": CODE,  # derived: ok
+        "line": pa.int64(),  # from 1; text logs only. With lines, "before" means file order; without, clock order
+        "number": pa.int64(),
+        "clock": pa.int64(),  # the start, as the log's own clock gives it
+        "dur": pa.int64(),  # NULL for an instant and for an unfinished event; never negative
+        "process": TEXT,  # host events only
+        "thread": TEXT,  # host events only
+        "device": pa.int64(),
+        "stream": pa.int64(),  # kernels, copies and ops that have one are that stream's work, in order
+        "args": pa.string(),  # a JSON object; may be dictionary-encoded where many events share one
+        "track": pa.int32(),  # events of one track nest by time; NULL for device work and all else that does not nest
+        "parent": LINK,  # derived from `track` and `launch`; a text log gives it, by the order of its lines
+        "launch": LINK,  # for device work, the host event that launched it
+        "epoch": pa.int64(),  # derived: that of the nearest epoch above it
+        "step": pa.int64(),  # derived: by time within the process, or by `parent` in a text log; then by `launch`
+        "bytes": pa.int64(),  # copies
+        "direction": TEXT,  # copies: HtoD, DtoH, DtoD, HtoH, PtoP or memset
+        "blocking": pa.bool_(),  # calls: the host waits for the device
+        "cache": TEXT,  # compiles: hit or miss
+        "flops": pa.int64(),  # on one event of each nest only, so that a sum counts the work once
+        "m": pa.int64(),
+        "n": pa.int64(),
+        "k": pa.int64(),
+    }
+)
+
+TABLES = {
+    # In the order of `op`; within one op, inputs come before outputs.
+    "tensors": pa.schema(
+        {
+            "op": LINK,
+            "role": TEXT,  # in or out
+            "slot": pa.int64(),  # from 0 within the op and role: the index of `inputs[i]`
+            "name": TEXT,
+            "shape": pa.list_(pa.int64()),
+            "dtype": TEXT,  # a key of `dtypes.BITS` where there is one
+            "address": pa.uint64(),
+            "values": pa.list_(pa.float64()),
+            "producer": LINK,  # where the log states it; otherwise derived from `address`
+        }
+    ),
+    # What the log states. Derived in addition: stream order, launches, and data edges from `tensors.address`.
+    "deps": pa.schema({"src": LINK, "dst": LINK, "kind": TEXT, "signal": pa.int64(), "inferred": pa.bool_()}),
+    "metrics": pa.schema(
+        {"name": TEXT, "value": pa.float64(), "clock": pa.int64(), "epoch": pa.int64(), "step": pa.int64()}
+    ),
+    # One row for each allocation (bytes > 0) and each free (bytes < 0).
+    "allocations": pa.schema(
+        {
+            "event": LINK,
+            "bytes": pa.int64(),
+            "address": pa.uint64(),
+            "device": pa.int64(),  # NULL for host memory
+            "in_use": pa.int64(),  # the allocator's total just after it, where the log says
+        }
+    ),
+    # severity: error (something was lost), warning (repaired or cut off), info (passed over as no part of the log).
+    "problems": pa.schema({"line": pa.int64(), "severity": TEXT, "message": pa.string()}),
+}

@@ -1,0 +1,27 @@
+"""Working on the blocks of a log on all cores, with few of them in memory at once."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Block = TypeVar("Block")
+Parsed = TypeVar("Parsed")
+
+THREADS = min(os.cpu_count() or 1, 16)
+
+
+def in_order(parse: Callable[[Block], Parsed], blocks: Iterable[Block]) -> Iterator[Parsed]:
+    """`map` on threads, which pays where `parse` spends its time in Arrow, NumPy or DuckDB."""
+    pool = ThreadPoolExecutor(THREADS)
+    pending: deque[Future[Parsed]] = deque()
+    try:
+        for block in blocks:
+            pending.append(pool.submit(parse, block))
+            if len(pending) > THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

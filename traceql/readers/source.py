@@ -1,0 +1,69 @@
+"""A log as UTF-8 bytes, however it was compressed or encoded."""
+
+import codecs
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from xopen import xopen
+
+from traceql.errors import LogError
+
+BLOCK_SIZE = 4 << 20
+MAX_EXPANSION = 2000  # times the size on disk; real logs reach about 300 with xz
+_ALWAYS_ALLOWED = 256 << 20
+
+
+@dataclass
+class Source:
+    """One file, which can be read any number of times. `name` is what messages call it."""
+
+    path: Path
+    name: str
+    block_size: int = BLOCK_SIZE
+    progress: Callable[[str, float], None] | None = None  # takes the name and the share that has been read
+    damage: str | None = None  # after reading: why a compressed file ended early
+
+    def chunks(self, size: int | None = None) -> Iterator[bytes]:
+        """The content in pieces of about `size` bytes, cut anywhere. It may hold bytes that are not UTF-8."""
+        with self._open() as (raw, stream):
+            on_disk, total = os.fstat(raw.fileno()).st_size, 0
+            decode = None
+            for data in self._read(stream, size or self.block_size):
+                if not total and (encoding := json.detect_encoding(data)) != "utf-8":
+                    decode = codecs.getincrementaldecoder(encoding)("replace").decode
+                total += len(data)
+                if total > max(_ALWAYS_ALLOWED, on_disk * MAX_EXPANSION):
+                    raise LogError(f"{self.name} expands to more than {MAX_EXPANSION} times its size; unpack it first")
+                if self.progress:
+                    self.progress(self.name, raw.tell() / max(on_disk, 1))
+                yield decode(data).encode() if decode else data
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+        try:
+            # Given a name, xopen trusts its extension. A descriptor has none, so the content decides.
+            with self.path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:  # noqa: PTH123
+                with xopen(raw, "rb", threads=0) as stream:
+                    yield raw, cast(BinaryIO, stream)
+        except OSError as error:
+            raise LogError(f"cannot read {self.name}: {error.strerror or error}") from None
+
+    def _read(self, stream: BinaryIO, size: int) -> Iterator[bytes]:
+        """`read` would discard the good bytes before a cut in a compressed file; `read1` hands them over first."""
+        while True:
+            parts, wanted = [], size
+            try:
+                while wanted > 0 and (part := stream.read1(wanted)):  # type: ignore[attr-defined]
+                    parts.append(part)
+                    wanted -= len(part)
+            except Exception as error:  # each decompressor has an error class of its own
+                self.damage = f"the file is cut off or damaged: {error}"
+            if parts:
+                yield b"".join(parts)
+            if wanted > 0:
+                return

@@ -1,0 +1,1 @@
+"""One SQL file for each view, with the meaning of its columns."""
