@@ -21,7 +21,7 @@ class Format(NamedTuple):
 FORMATS = {
     "trace_event": Format("Trace Event JSON", rb'"traceEvents"\s*:|"ph"\s*:\s*"\w"'),
     "nsight": Format("Nsight Systems SQLite", rb"\ASQLite format 3\x00"),
-    "exla": Format("EXLA / Axon", rb"\] +(?:EXLA |Axon[. ])"),
+    "exla": Format("EXLA / Axon", rb"\] +(?:EXLA |Axon[. ]|XLA service )|Batch: \d+, "),
     "cudnn": Format("cuDNN and cuBLAS", rb"(?:[Cc]uDNN|cuBLAS) \(v[\d. ]+\) function |\[cublasLt\]\[|\[HIPBLASLT\]\["),
     "ccv": Format("ccv NNC", rb"CCV_NNC_\w+(?: \[\d+\])?: \[\d+\] -> \["),
     "singa": Format("SINGA", rb"EnterEXEC|EnterBuffStart, \d"),
