@@ -1,0 +1,87 @@
+"""Large inputs for the benchmarks.
+
+Each function makes its input in `folder` unless it is already there, and returns the path. Sizes are approximate, in
+millions of bytes, and are part of the name. Generated inputs are seeded, so they come out the same every time.
+"""
+
+import gzip
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from random import Random
+
+from . import ccv, cublas, cudnn, exla, job, nsight, singa, tiling
+from .simulation import straggler
+
+__all__ = ["TEXT_FORMATS", "cpu_trace", "gpu_trace", "gzipped", "nsight_export", "rank_traces", "straggler", "text_log"]
+
+TEXT_FORMATS: dict[str, Callable[[Random], Iterator[str]]] = {
+    "exla": exla.endless,
+    "cudnn": cudnn.endless,
+    "cublas": cublas.endless,
+    "ccv": ccv.endless,
+    "singa": singa.endless,
+}
+
+_MB = 1_000_000
+_GPU_RECORDING = Path(__file__).parents[2] / "examples" / "logs" / "train_gpu.json.gz"
+
+
+def cpu_trace(folder: Path, torch_python: str | Path, megabytes: int = 250) -> Path:
+    """A real PyTorch profile with shapes, recorded on the CPU by `torch_python`, an interpreter that has PyTorch."""
+    script = Path(__file__).with_name("record_cpu_profile.py")
+    return _cached(
+        folder / f"cpu_{megabytes}.json",
+        lambda path: subprocess.run([torch_python, script, path, str(megabytes * _MB)], check=True),
+    )
+
+
+def gpu_trace(folder: Path, megabytes: int = 250) -> Path:
+    """The example GPU trace repeated in time, with fresh timestamps, ids and step numbers in each tile."""
+    return _cached(folder / f"gpu_{megabytes}.json", partial(tiling.write, _GPU_RECORDING, size=megabytes * _MB))
+
+
+def text_log(folder: Path, log_format: str, megabytes: int = 200) -> Path:
+    """A generated log in one of `TEXT_FORMATS`."""
+    records = TEXT_FORMATS[log_format](Random(0))
+    return _cached(folder / f"{log_format}_{megabytes}.log", partial(_write_text, records, size=megabytes * _MB))
+
+
+def nsight_export(folder: Path, megabytes: int = 100) -> Path:
+    """A Nsight Systems SQLite export of a simulated job on two GPUs."""
+    return _cached(folder / f"nsys_{megabytes}.sqlite", partial(nsight.write, size=megabytes * _MB))
+
+
+def rank_traces(folder: Path, ranks: int = 256, megabytes: int = 3) -> Path:
+    """A folder with a trace of `megabytes` for each rank of a simulated NCCL job. Rank `straggler(ranks)` is late."""
+    return _cached(folder / f"job_{ranks}x{megabytes}", partial(job.write, ranks=ranks, size=megabytes * _MB))
+
+
+def gzipped(source: Path) -> Path:
+    """A compressed copy of a file, beside it."""
+
+    def compress(path: Path) -> None:
+        with source.open("rb") as plain, gzip.GzipFile(path, "wb", compresslevel=6, mtime=0) as compressed:
+            shutil.copyfileobj(plain, compressed)
+
+    return _cached(source.with_name(f"{source.name}.gz"), compress)
+
+
+def _cached(path: Path, write: Callable[[Path], object]) -> Path:
+    """Only a finished input gets its name, so an interrupted one is never taken from the cache."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
+            draft = Path(scratch, path.name)
+            write(draft)
+            draft.replace(path)
+    return path
+
+
+def _write_text(records: Iterator[str], path: Path, size: int) -> None:
+    with path.open("wb") as file:
+        while size > 0:
+            size -= file.write(next(records).encode())

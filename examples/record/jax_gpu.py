@@ -1,0 +1,42 @@
+"""Record jax_gpu: eight steps of a jitted training function. Needs JAX and a GPU."""
+
+import gzip
+import tempfile
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from examples.record.saving import output_folder, save
+
+WIDTH = 1024
+
+
+def loss(weights: list[jax.Array], x: jax.Array) -> jax.Array:
+    return jnp.mean((jnp.tanh(x @ weights[0]) @ weights[1] - x) ** 2)
+
+
+@jax.jit
+def train_step(weights: list[jax.Array], x: jax.Array) -> list[jax.Array]:
+    return [weight - 0.01 * gradient for weight, gradient in zip(weights, jax.grad(loss)(weights, x), strict=True)]
+
+
+def record(path: Path) -> None:
+    random = np.random.default_rng(0)
+    *weights, full, short = (
+        jnp.asarray(random.normal(0, 0.03, (rows, WIDTH)).astype(np.float32)) for rows in (WIDTH, WIDTH, 2048, 1536)
+    )
+    options = jax.profiler.ProfileOptions()
+    options.python_tracer_level = 0
+    with tempfile.TemporaryDirectory() as folder:
+        with jax.profiler.trace(folder, profiler_options=options):
+            for step in range(8):
+                with jax.profiler.StepTraceAnnotation("train", step_num=step):
+                    # Planted: step 5 gets a short batch, so the function compiles again.
+                    weights = jax.block_until_ready(train_step(weights, short if step == 5 else full))
+        save(gzip.decompress(next(Path(folder).rglob("*.trace.json.gz")).read_bytes()).decode(), path)
+
+
+if __name__ == "__main__":
+    record(output_folder() / "jax_gpu.json.gz")

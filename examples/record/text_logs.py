@@ -1,0 +1,27 @@
+"""Generate axon.log, ccv.log and singa.log in their runtimes' formats. Seeded, and needs none of the runtimes."""
+
+from random import Random
+
+from benchmarks.inputs import ccv, exla, singa
+from examples.record.saving import output_folder, save
+
+
+def axon_log() -> str:
+    loop = exla.Loop(Random(0))
+    runs = [loop.run(epochs=4, steps=6, handler_ms=handler_ms, log_every=1) for handler_ms in (9, 240)]
+    return "".join(entry for run in runs for entry in run)
+
+
+def ccv_log() -> str:
+    return ccv.Graph(Random(0), blocks=3).run(nan_command=13)
+
+
+def singa_log() -> str:
+    random = Random(0)
+    return "".join(singa.iteration(random, number) for number in range(2)) + singa.crash(queued=12, finished=4)
+
+
+if __name__ == "__main__":
+    save(axon_log(), output_folder() / "axon.log")
+    save(ccv_log(), output_folder() / "ccv.log")
+    save(singa_log(), output_folder() / "singa.log")
