@@ -1,0 +1,40 @@
+"""Axon's progress text: `Epoch: 0, Batch: 50, loss: 0.53 mean abs error: 0.42`, with no epoch when evaluating."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from traceql.model.columns import Column, Ints, known, links
+from traceql.readers.text.strings import extract, flatten, integers
+
+_PLACE = r"^(?:Epoch: (?P<epoch>\d+), +)?Batch: (?P<batch>\d+),"
+# A name may hold spaces, so a pair is ended by its value.
+_VALUE = r": +(-?\d+(?:\.\d+)?(?:e-?\d+)?|NaN|-?Inf|unsupported type of metric \S+(?: \d+\})?)"
+
+
+def places(texts: Column) -> tuple[Ints, Ints]:
+    """The epoch, or -1, and the batch of each text."""
+    found = extract(texts, _PLACE)
+    return integers(found["epoch"]), integers(found["batch"])
+
+
+def restarts(texts: Column) -> Ints:
+    """The texts at which training is no further on than it was before."""
+    epoch, batch = places(texts)
+    training = np.flatnonzero(epoch >= 0)
+    return training[1:][np.diff((epoch << 32 | batch)[training]) <= 0]
+
+
+def metrics(texts: Column) -> pa.Table:
+    """It has no clock, and its position among the logger's entries is no guide to one."""
+    epoch, batch = places(texts)
+    pairs = pc.replace_substring_regex(pc.replace_substring_regex(texts, _PLACE, ""), _VALUE, "\t\\1\n")
+    pairs, rows = flatten(pc.split_pattern(pairs, "\n"))
+    found = extract(pairs, r"^ *(?P<name>[^\t]+)\t(?:unsupported.*|(?P<value>[^\t]+))$")
+    table = {
+        "name": found["name"].dictionary_encode(),
+        "value": found["value"].cast(pa.float64()),
+        "epoch": links(epoch[rows]),
+        "step": batch[rows],
+    }
+    return pa.table(table).filter(known(found["name"]))

@@ -1,0 +1,96 @@
+"""Telling runs apart, since no line ends one, and making each run's clock go forwards."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from traceql.model.columns import Column, Ints
+from traceql.readers.exla import progress
+from traceql.readers.exla.entries import DAY
+from traceql.readers.exla.messages import Form, Messages
+from traceql.readers.text.strings import matches
+
+_JITTER = 5_000  # ms by which concurrent callers, or a corrected clock, may put entries out of order
+
+
+@dataclass
+class Entries:
+    """Consecutive records of one rank."""
+
+    messages: Messages
+    message: Ints  # a row of `messages`
+    line: Ints
+    time: Ints  # ms, or -1
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Entries":
+        return Entries(self.messages, self.message[rows], self.line[rows], self.time[rows])
+
+    @cached_property
+    def form(self) -> Ints:
+        return self.messages.form.take(self.message)
+
+    def texts(self, rows: np.ndarray) -> Column:
+        return self.messages.texts.take(self.message[rows])
+
+
+def split_runs(entries: Entries) -> list[Entries]:
+    runs = [entries]
+    for boundaries in (_clock_restarts, _loop_restarts, _progress_restarts):
+        runs = [part for run in runs for part in _cut(run, boundaries(run))]
+    return runs
+
+
+def past_midnight(time: Ints) -> Ints:
+    """Times of day as times since the run's first midnight."""
+    rows, leaps = _leaps(time)
+    days = (leaps < -DAY // 2).astype(np.int64) - ((leaps > DAY - _JITTER) & (time[rows] < DAY))
+    if not days.any():
+        return time
+    added = np.zeros(len(time), np.int64)
+    added[rows] = days * DAY
+    return np.where(time < 0, time, time + np.cumsum(added))
+
+
+def _cut(entries: Entries, boundaries: Ints) -> list[Entries]:
+    if not len(boundaries):
+        return [entries]
+    return [entries[start:end] for start, end in pairwise([0, *boundaries, len(entries.line)])]
+
+
+def _leaps(time: Ints) -> tuple[Ints, Ints]:
+    """The entries at which the clock moves by more than jitter, and by how much."""
+    timed = time >= 0
+    moves = np.diff(time if timed.all() else time[timed])
+    far = np.flatnonzero(np.abs(moves) > _JITTER)
+    return np.flatnonzero(timed)[far + 1] if len(far) else far, moves[far]
+
+
+def _clock_restarts(entries: Entries) -> Ints:
+    """Where the clock goes back: by under half a day, or on a dated clock, so that midnight does not explain it."""
+    rows, leaps = _leaps(entries.time)
+    return rows[(leaps < 0) & ((leaps >= -DAY // 2) | (entries.time[rows] >= DAY))]
+
+
+def _loop_restarts(entries: Entries) -> Ints:
+    """Each loop but the first, with the lines just before it that announce it."""
+    form = entries.form
+    first = np.argmax((form >= Form.STEP) & (form <= Form.INIT_END))
+    starts = np.flatnonzero(form == Form.INIT)
+    starts = starts[starts > first]
+    while len(starts):
+        announced = (form[starts - 1] == Form.BUILD) | matches(entries.texts(starts - 1), r"^\S+ +Forwarding options")
+        if not announced.any():
+            break
+        starts = starts - announced
+    return starts
+
+
+def _progress_restarts(entries: Entries) -> Ints:
+    """Without Axon's debug lines, only the progress text shows that training began again."""
+    form = entries.form
+    if ((form >= Form.STEP) & (form <= Form.INIT_END)).any():
+        return np.zeros(0, np.int64)
+    rows = np.flatnonzero(form == Form.PROGRESS)
+    return rows[progress.restarts(entries.texts(rows))]

@@ -1,0 +1,56 @@
+"""One pass over a text log, on all cores, that sorts it into records and other output."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from traceql.model.columns import Ints, ints
+from traceql.readers.parallel import in_order
+from traceql.readers.text.block import Block
+from traceql.readers.text.wrapping import is_blank
+
+
+class Scan(NamedTuple):
+    """Both tables have `line`, from 0 for a block and from 1 for a whole log."""
+
+    records: pa.Table
+    other: pa.Table  # with `text`
+
+
+def scan_log(blocks: Iterable[bytes], scan: Callable[[Block], Scan]) -> Scan:
+    def scan_block(data: bytes) -> tuple[Scan, int]:
+        block = Block(data)
+        return scan(block), len(block.line_ends) - 1
+
+    parts, first_line = [], 1
+    for found, breaks in in_order(scan_block, blocks):
+        parts.append([_renumbered(table, first_line) for table in found])
+        first_line += breaks
+    return Scan(*map(pa.concat_tables, zip(*parts, strict=True))) if parts else scan(Block(b""))
+
+
+def record_ends(block: Block, starts: Ints, lines: Ints) -> Ints:
+    """A record ends with its line or, where line breaks were lost, at the next record."""
+    return np.minimum(block.line_ends[lines], np.append(starts[1:], block.size)[: len(starts)])
+
+
+def other_lines(block: Block, used: Ints) -> pa.Table:
+    """The lines that are neither among `used` nor blank."""
+    left = block.line_ends > block.line_starts
+    left[used] = False
+    lines = np.flatnonzero(left)
+    return other_text(block, block.line_starts[lines], block.line_ends[lines])
+
+
+def other_text(block: Block, starts: Ints, ends: Ints) -> pa.Table:
+    """Those of the stretches that hold more than wrapping."""
+    texts = block.distinct(starts, ends)
+    kept = np.flatnonzero(~is_blank(texts.dictionary)[ints(texts)]) if len(starts) else starts
+    return pa.table({"line": block.line_of(starts[kept]), "text": block.slices(starts[kept], ends[kept])})
+
+
+def _renumbered(table: pa.Table, first_line: int) -> pa.Table:
+    lines = np.add(ints(table["line"]), first_line, dtype=np.int32, casting="unsafe")
+    return table.set_column(table.column_names.index("line"), "line", pa.array(lines))
