@@ -1,0 +1,133 @@
+"""The API logs of cuDNN, cuBLAS, cuBLASLt and hipBLASLt, in any mix.
+
+`scan` turns lines into codes, `records` groups them, and `pairing` links the records. `bodies` reads the parameters on
+first use, once for each distinct call.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from traceql.model.columns import Column, Ints, Mask, coded, links, nullable, text
+from traceql.model.recording import Recording
+from traceql.model.schema import Kind, Status
+from traceql.readers.cudnn import pairing
+from traceql.readers.cudnn.bodies import Bodies
+from traceql.readers.cudnn.ranges import last_of_each
+from traceql.readers.cudnn.records import Records, Words, gather, problem_rows
+from traceql.readers.cudnn.scan import NO_CLOCK, Scan, scan
+from traceql.readers.cudnn.syntax import matches
+from traceql.readers.source import Source
+
+_FORMATS = {"cudnn": "(?i)cudnn", "cublas": "(?i)cublas", "hipblaslt": "HIPBLASLT"}
+_COMPUTES = (
+    r"^cudnn(?:\w*(?:Forward|Backward|Execute)\w*|(?:Add|Op|Reduce|Scale|Set|Transform)Tensor(?:Ex)?|TransformFilter"
+    r"|ReorderFilterAndBias|Im2Col|CTCLoss\w*)$|^cublas[A-Z]|(?i:matmul|matrix_?transform)$"
+)
+_PREPARES = (
+    r"^cudnn(?:Get|Find|Create|Destroy|Set\w+Desc)|^cublas(?:Xt)?(?:Create|Destroy|[GS]et|Logger|Init|Shutdown|Alloc"
+    r"|Free|Xerbla|DeviceSelect|Migrate)|^cublasLt.*(?:[^lm]|[^u]l|[^r]m)$"
+)
+_STATUS = r"\bstatus: type=cudnnStatus_t; val="
+
+
+def read(source: Source) -> list[Recording]:
+    log = scan(source)
+    if log is None or not len((records := gather(log)).first):
+        return []
+
+    status = _report_status(log, records)
+    reports = status != Status.OK
+    messages = reports | records.level.like("^(?:Info|Hints?)$")
+    stated = records.find(log, _STATUS)
+    returns = (stated >= 0) & ~messages & ~records.name.like("GetErrorString")
+    calls = ~messages & ~returns
+    ops = calls & records.name.like(_COMPUTES) & ~records.name.like(_PREPARES)
+
+    threads = (records.process.codes.astype(np.int64) + 1) * (len(records.thread.words) + 1) + records.thread.codes
+    callers = threads * len(records.name.words) + records.name.codes
+    ends = pairing.returns_of(callers, calls, returns)
+    closed = np.flatnonzero(ends >= 0)
+    call_of = np.where(calls, np.arange(len(calls)), -1)
+    call_of[ends[closed]] = closed
+    subjects = pairing.subjects_of(callers, call_of, reports & (records.thread.codes >= 0))
+    originals = pairing.originals_of(log, records, ops)
+    parents = np.select([subjects >= 0, originals >= 0], [subjects, originals], pairing.enclosing(threads, ends))
+
+    status[_unfinished(records, threads, calls, ends)] = Status.UNFINISHED
+    status[closed] = _return_status(log)[log.codes[stated[ends[closed]]]]
+    np.maximum.at(status, subjects[subjects >= 0], status[subjects >= 0])
+    kinds = np.select([messages, ops & (originals < 0)], [Kind.MESSAGE, Kind.OP], Kind.CALL)
+
+    events = np.flatnonzero(~returns)
+    event_of = np.append(np.cumsum(~returns) - 1, -1)
+    orphans = records.first[returns & (call_of < 0)]
+    lost = problem_rows(log, orphans, "warning", "this is the return of a call that the log does not hold")
+    recording = Recording(
+        "+".join(name for name, pattern in _FORMATS.items() if matches(records.library.words, pattern).any()),
+        {
+            "kind": coded(kinds[events], Kind),
+            "status": coded(status[events], Status),
+            "parent": links(event_of[parents[events]]),
+            "problems": pa.concat_tables([records.problems, lost]).sort_by("line"),
+            **_stated_columns(log, records, events, ends[events]),
+        },
+        truncated=records.truncated,
+        tally={"events": len(events), "returns": len(closed), "problems": len(orphans)},
+    )
+    bodies = Bodies(log, records, events, ends[events], kinds[events] == Kind.OP)
+    recording.defer(["stream"], lambda _: {"stream": _streams(log, records, events)})
+    recording.defer(["args"], lambda _: {"args": bodies.args()})
+    recording.defer(["tensors"], lambda _: {"tensors": bodies.tensors()})
+    recording.defer(["flops", "m", "n", "k"], lambda _: bodies.work())
+    return [recording]
+
+
+def _report_status(log: Scan, records: Records) -> Ints:
+    """Warning or error for the records that are reports. Without its letter, a report is known by its reasons."""
+    errors, warnings = (records.find(log, rf"{word}: CUDNN_STATUS_\w+; Reason") >= 0 for word in ("Error", "Warning"))
+    conditions = [records.level.like("^E"), records.level.like("^W"), errors, warnings]
+    return np.select(conditions, [Status.ERROR, Status.WARNING] * 2, Status.OK)
+
+
+def _return_status(log: Scan) -> Ints:
+    """For each text that gives a status. "Not supported" is the everyday answer while engines are being tried."""
+    conditions = [matches(log.texts, f"{_STATUS}CUDNN_STATUS_{word}") for word in ("SUCCESS", "NOT_SUPPORTED")]
+    return np.select(conditions, [Status.OK, Status.WARNING], Status.ERROR)
+
+
+def _unfinished(records: Records, threads: Ints, calls: Mask, ends: Ints) -> Ints:
+    """The calls that end their thread's records with no return, though that function writes one elsewhere."""
+    returning = records.name.codes[ends >= 0]
+    if not len(returning):
+        return np.empty(0, np.int64)
+    order = np.argsort(threads, kind="stable")
+    last = order[last_of_each(threads[order] + 1)]
+    return last[calls[last] & np.isin(records.name.codes[last], returning)]
+
+
+def _stated_columns(log: Scan, records: Records, events: Ints, ends: Ints) -> dict[str, Column]:
+    def words(field: Words) -> Column:
+        return text(field.codes[events], field.words)
+
+    clock = records.clock[events]
+    dur = records.clock[ends] - clock
+    return {
+        "name": words(records.name),
+        "cat": words(records.library),
+        "process": words(records.process),
+        "thread": words(records.thread),
+        "device": records.device.words.cast(pa.int64()).take(links(records.device.codes[events])),
+        "line": log.numbers(records.first[events]),
+        "clock": nullable(clock, clock != NO_CLOCK),
+        "dur": nullable(dur, (ends >= 0) & (clock != NO_CLOCK) & (dur >= 0)),
+    }
+
+
+def _streams(log: Scan, records: Records, events: Ints) -> Column:
+    """`StreamId=NULL` means that the call has no handle; the default stream is `(nil)` or zeros."""
+    label = r"(?:StreamId(?:=|: )|\] .* stream=)"
+    lines = np.where(records.footer >= 0, records.footer, records.first)[events]
+    pointers, labelled = log.pointers_after(label, lines)
+    valid = np.zeros(len(events), np.bool_)
+    valid[labelled] = ~matches(log.texts, f"{label}NULL")[log.codes[lines[labelled]]]
+    return nullable(pointers.view(np.int64), valid)

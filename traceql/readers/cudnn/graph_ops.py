@@ -1,0 +1,52 @@
+"""The tensors and arithmetic of `cudnnBackendExecute`: its plan has the shapes, its variant pack the addresses."""
+
+import re
+from math import prod
+
+from traceql.model import flops
+from traceql.model.flops import Work
+from traceql.readers.cudnn.operands import Operand, Operation, dtype_of, sizes
+from traceql.readers.cudnn.parameters import Parameter, Pointer
+
+_TENSOR = "CUDNN_BACKEND_TENSOR_DESCRIPTOR"
+# The first row whose operation matches says which of its tensors are written.
+_WRITTEN = [
+    ("BACKWARD_FILTER", "dw|w"),
+    ("BACKWARD_DATA", "dx|x"),
+    ("BACKWARD|BWD", "dx|dscale|dbias|dq|dk|dv"),
+    ("MATMUL", "c"),
+    ("", "y|dx|o|out.*|stats|mean|inv_?var.*|sum|sqsum|idx"),
+]
+
+
+def execute(call: Parameter) -> Operation:
+    nodes = [node for node in call.descendants() if node.type.startswith("CUDNN_BACKEND_OPERATION_")]
+    addresses = {entry.name: entry.value for entry in call["variantPack"]}
+    operands: dict[tuple[str, int], Operand] = {}
+    for node in nodes:
+        written = next(tensors for operation, tensors in _WRITTEN if re.search(operation, node.type))
+        for tensor in node:
+            pointer = addresses.get(f"Uid={tensor['uid'].value}")
+            if tensor.type == _TENSOR and isinstance(pointer, Pointer) and tensor["isByVal"].value is not True:
+                name = tensor.name.removesuffix("Desc")
+                roles = ["in"]
+                if re.fullmatch(written, name, re.I):
+                    roles = ["out"] if node["beta"].value in (None, 0) else ["in", "out"]
+                shape, dtype = sizes(tensor["dimA"].value), dtype_of(tensor["type"].value)
+                for role in roles:
+                    operands.setdefault((role, pointer.place), Operand(role, name, shape, dtype, pointer.place))
+    works = [work for node in nodes if (work := _work(node))]
+    total = Work(sum(work.flops for work in works)) if len(works) > 1 else next(iter(works), None)
+    return Operation(list(operands.values()), total)
+
+
+def _work(node: Parameter) -> Work | None:
+    shapes = {tensor.name.lower().removesuffix("desc"): sizes(tensor["dimA"].value) for tensor in node}
+    if "CONVOLUTION" in node.type:
+        output, weight = shapes.get("y") or shapes.get("dy"), shapes.get("w") or shapes.get("dw")
+        return flops.convolution(output, weight) if output and weight else None
+    if "MATMUL" in node.type and (a := shapes.get("a")) and (c := shapes.get("c")) and len(c) > 1:
+        return flops.matmul(c[-2], c[-1], a[-1], prod(c[:-2]))
+    if "SDPA_FWD" in node.type and (q := shapes.get("q")) and (v := shapes.get("v")) and len(q) == len(v) == 4:
+        return flops.attention(q[0] * q[1], q[2], v[2], q[3], v[3])
+    return None

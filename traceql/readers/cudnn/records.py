@@ -1,0 +1,147 @@
+"""From lines to records: a header with the lines up to its footer, or one cuBLASLt line."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from traceql.model.columns import Column, Ints, Mask, ints
+from traceql.readers.cudnn import syntax
+from traceql.readers.cudnn.scan import Scan
+from traceql.readers.cudnn.syntax import Line, matches
+
+
+class Words(NamedTuple):
+    """A text for each record, as a position in `words`, or -1."""
+
+    codes: Ints
+    words: Column
+
+    def like(self, pattern: str) -> Mask:
+        return np.append(matches(self.words, pattern), False)[self.codes]
+
+
+@dataclass
+class Records:
+    """One entry for each record, in the order of their first lines. A line that a record lacks is -1."""
+
+    first: Ints
+    footer: Ints
+    body: Ints  # the lines of all records, headers and footers included, record after record
+    offsets: Ints  # where each record starts in `body`, and where the last ends
+    clock: Ints
+    name: Words
+    library: Words
+    level: Words  # I, W or E; for cuBLASLt its word
+    process: Words
+    thread: Words
+    device: Words
+    problems: pa.Table
+    truncated: bool
+
+    def find(self, log: Scan, pattern: str) -> Ints:
+        """For each record, its last line that matches."""
+        found = np.full(len(self.first), -1)
+        wanted = matches(log.texts, pattern)
+        if wanted.any():
+            places = np.flatnonzero(wanted[log.codes][self.body])
+            found[np.searchsorted(self.offsets, places, "right") - 1] = self.body[places]
+        return found
+
+
+def gather(log: Scan) -> Records:
+    forms = log.forms[log.codes]
+    if log.unterminated and _is_cut(log, forms[-1]):
+        forms[-1] = Line.ODD
+    first = np.flatnonzero((forms == Line.HEADER) | (forms == Line.LT))
+    is_lt = forms[first] == Line.LT
+    headers = first[~is_lt]
+
+    # A record ends at its footer, or else just before the next header.
+    limits = np.append(headers, len(forms))[1:]
+    footers = np.append(np.flatnonzero(forms == Line.FOOTER), len(forms))
+    ends = np.minimum(footers[np.searchsorted(footers, headers)] + 1, limits)
+    edges = np.column_stack([headers, ends]).ravel()
+    inside = np.repeat(np.arange(len(edges) + 1) % 2 == 1, np.diff(edges, prepend=0, append=len(forms)))
+    strays = np.flatnonzero((forms <= Line.FOOTER) & ~inside)
+
+    def per_record(values: Ints, for_lt: Ints | int) -> Ints:
+        merged = np.where(is_lt, for_lt, 0)
+        merged[~is_lt] = values
+        return merged
+
+    footer = per_record(np.where(forms[ends - 1] == Line.FOOTER, ends - 1, -1), -1)
+    times = np.append(-1, np.flatnonzero(forms == Line.TIME))
+    time = times[np.searchsorted(times, ends) - 1]
+    time = per_record(np.where(time > headers, time, -1), first)
+
+    body = np.flatnonzero((inside & (forms <= Line.FOOTER) & (forms != Line.TIME)) | (forms == Line.LT))
+    if inside[first[is_lt]].any():  # cuBLASLt has written into the middle of another record
+        owner = np.where(forms[body] == Line.LT, body, np.append(-1, headers)[np.searchsorted(headers, body, "right")])
+        order = np.argsort(owner, kind="stable")
+        body, starts = body[order], np.searchsorted(owner[order], first)
+    else:
+        starts = np.searchsorted(body, first)
+
+    incomplete = ~is_lt & ((footer < 0) | (time < 0))
+    last = np.flatnonzero(forms[-1000:] != Line.FILLER)
+    return Records(
+        first,
+        footer,
+        body,
+        np.append(starts, len(body)),
+        log.clocks_on(time),
+        **_fields(log, first, np.where(is_lt, first, footer)),
+        problems=_problems(log, forms, first[incomplete], strays, headers),
+        truncated=bool((footer[~is_lt][-1:] < 0).any() or (forms[-1000:][last[-1:]] == Line.ODD).any()),
+    )
+
+
+def _is_cut(log: Scan, form: int) -> bool:
+    """Whether a last line with no line break may have lost its end: cuBLAS and cuBLASLt close no line with a sign."""
+    text = log.texts[log.codes[-1]].as_py()
+    if form == Line.LT:
+        return text.count("[") != text.count("]") or ("[Trace]" in text and " stream=" not in text)
+    return form == Line.PARAMETER and not text.endswith(";")
+
+
+def _fields(log: Scan, first: Ints, last: Ints) -> dict[str, Words]:
+    """What each record's first and last lines say."""
+
+    def extract(form: Line, pattern: str) -> Column:
+        return pc.extract_regex(pc.if_else(log.forms == form, log.texts, None), pattern)
+
+    def words(found: list[Column], field: str, lines: Ints) -> Words:
+        texts = pc.coalesce(*(pc.struct_field(struct, field) for struct in found))
+        encoded = pc.if_else(pc.equal(texts, ""), None, texts).cast(pa.string()).dictionary_encode()
+        return Words(np.where(lines < 0, -1, ints(encoded)[log.codes[lines]]), encoded.dictionary)
+
+    header, footer = extract(Line.HEADER, syntax.HEADER), extract(Line.FOOTER, syntax.FOOTER)
+    lt = extract(Line.LT, syntax.LT)
+    return {
+        **{field: words([header, lt], field, first) for field in ("name", "library", "level")},
+        **{field: words([footer], field, last) for field in ("process", "device")},
+        "thread": words([footer, lt], "thread", last),
+    }
+
+
+def _problems(log: Scan, forms: Ints, incomplete: Ints, strays: Ints, headers: Ints) -> pa.Table:
+    other = np.flatnonzero(forms == Line.OTHER)
+    # Stray lines with neither a header nor a footer between them are the remains of one record.
+    begins = np.diff(np.searchsorted(headers, strays), prepend=-1) != 0
+    begins[1:] |= forms[strays[:-1]] == Line.FOOTER
+    counted = "1 line is" if len(other) == 1 else f"{len(other):,} lines are"
+    found = [
+        (other[:1], "info", f"{counted} no part of the log; this is the first"),
+        (incomplete, "warning", "this record has lost its Time or Process line"),
+        (strays[begins], "error", "this record has lost its header, and is left out"),
+        (np.flatnonzero(forms == Line.ODD), "error", "this line is cut off or in no known form, and is left out"),
+    ]
+    return pa.concat_tables([problem_rows(log, *problem) for problem in found])
+
+
+def problem_rows(log: Scan, lines: Ints, severity: str, message: str) -> pa.Table:
+    texts = {"severity": pa.repeat(severity, len(lines)), "message": pa.repeat(message, len(lines))}
+    return pa.table({"line": log.numbers(lines), **texts})

@@ -1,0 +1,80 @@
+"""Lifting timestamps and pointers out of lines, which leaves few distinct lines however long the log is.
+
+Each function takes the bytes of many lines, with `MARGIN` zeros at each end, and overwrites what it lifts.
+"""
+
+import numpy as np
+import numpy.typing as npt
+from numpy.lib.stride_tricks import sliding_window_view
+
+from traceql.model.columns import Ints, Mask
+from traceql.readers.cudnn.syntax import POINTER
+
+Bytes = npt.NDArray[np.uint8]
+Pointers = npt.NDArray[np.uint64]
+
+MARGIN = 32
+
+_STAMP = np.frombuffer(b"0000-00-00T00:00:00.000000", np.uint8)
+_IS_DIGIT = np.equal(_STAMP, ord("0"))
+_WHOLE_SECONDS = 19  # the length of a stamp with no fraction
+_FIELDS = [(0, 4), (5, 7), (8, 10), (11, 13), (14, 16), (17, 19), (20, 26)]
+_NIBBLES = bytes(int(chr(byte), 16) if chr(byte) in "0123456789abcdefABCDEF" else 255 for byte in range(256))
+
+
+def lift_clocks(data: Bytes) -> tuple[Ints, Ints]:
+    """Where the stamps of `Time: STAMP` and `[STAMP][` stand, and their nanoseconds. The zone is taken to be UTC."""
+    at = np.flatnonzero(data == ord("-")) - 4
+    at = at[(data[at + 7] == ord("-")) & (data[at + 13] == ord(":"))]
+    at = at[_holds(data, at - 3, b"e: ") | _holds(data, at + _WHOLE_SECONDS, b"][")]
+    windows = sliding_window_view(data, len(_STAMP), writeable=True)
+    stamps = windows[at].T.copy()  # a row for each place in the stamp
+    digits = stamps - np.uint8(ord("0"))
+    sound = (digits < 10) | ~_IS_DIGIT[:, None]
+    fraction = sound[_WHOLE_SECONDS:].all(axis=0) & (stamps[_WHOLE_SECONDS] == ord("."))
+    year, month, day, hour, minute, second, micro = (_decimal(digits[start:end]) for start, end in _FIELDS)
+    valid = sound[:_WHOLE_SECONDS].all(axis=0) & (year >= 1970) & (year < 2262) & (month >= 1) & (month <= 12)
+    valid &= (day >= 1) & (day <= 31) & (hour < 24) & (minute < 60) & (second <= 60)
+    days = ((year - 1970) * 12 + month - 1).astype("M8[M]").astype("M8[D]").astype(np.int64) + day - 1
+    clocks = (((days * 24 + hour) * 60 + minute) * 60 + second) * 10**9 + micro * fraction * 1000
+    windows[at[valid & fraction]] = _STAMP
+    windows[at[valid & ~fraction], :_WHOLE_SECONDS] = _STAMP[:_WHOLE_SECONDS]
+    return at[valid], clocks[valid]
+
+
+def lift_pointers(data: Bytes) -> tuple[Ints, Pointers]:
+    """Where the pointers stand, and their values. A null pointer is left as it is.
+
+    They are `=0x7f..`, `=0X7F..`, cuBLAS's `HEX:0x0x7f..`, and on Windows 16 digits in place of `0x7f..`.
+    """
+    at = np.flatnonzero((data | 0x20) == ord("x")) + 1
+    at = at[data[at - 2] == ord("0")]
+    at = at[(data[at - 3] == ord("=")) | (data[at - 3] == ord("x")) | _holds(data, at - 4, b"X:")]
+    bare = np.flatnonzero((data[:-2] == ord("=")) & (data[1:-1] == ord("0")) & (data[2:] == ord("0"))) + 1
+    if len(bare):
+        at = np.sort(np.concatenate([at, bare]))
+    windows = sliding_window_view(data, 16, writeable=True)
+    found = windows[at]
+    nibbles = np.frombuffer(found.tobytes().translate(_NIBBLES), np.uint8).reshape(-1, 16)
+    ended = nibbles == 255
+    length = ended.argmax(axis=1)
+    length[~ended[np.arange(len(at)), length]] = 16
+    packed = (nibbles[:, ::2] << 4 | nibbles[:, 1::2] & 15).view(">u8").ravel()
+    values = packed >> (64 - 4 * length).astype(np.uint64)
+    lifted = (values != 0) & ((length == 16) | (data[at - 1] != ord("=")))
+    length *= lifted
+    # Windows of 16 bytes can overlap, so each length is written on its own.
+    for size in np.flatnonzero(np.bincount(length)[1:]) + 1:
+        windows[at[length == size], :size] = ord(POINTER)
+    return at[lifted], values[lifted]
+
+
+def _holds(data: Bytes, at: Ints, text: bytes) -> Mask:
+    return np.logical_and.reduce([data[at + offset] == byte for offset, byte in enumerate(text)])
+
+
+def _decimal(digits: Bytes) -> Ints:
+    value = np.zeros(digits.shape[1], np.int64)
+    for place in digits:
+        value = value * 10 + place
+    return value
