@@ -20,7 +20,7 @@ _LABELS = (
 _LABEL = "|".join(label.format(r"\d{1,9}") for label in _LABELS)
 _RANK = "|".join(label.format(rf"(?P<rank{place}>\d{{1,9}})") for place, label in enumerate(_LABELS))
 _TIME = r"\[?\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z|[+-][\d:]+)?\]?"
-_WRAPPER = rf"(?:{_LABEL}|{_TIME}|\d+(?:[.:](?:\s|$)|\t)|[\s|>#/│\x{{feff}}])"
+_WRAPPER = rf"(?:{_LABEL}|{_TIME}|(?:\d+[.:]|#|//)(?:\s|$)|\d+\t|[\s|>│\x{{feff}}])"
 _TRAILING = " \t\r\n|"
 
 
