@@ -1,46 +1,67 @@
 """Log bytes in, model tables out. A reader is a module with `read(source) -> list[Recording]`, one for each run."""
 
 import re
+from collections.abc import Iterator
 from contextlib import closing
 from importlib import import_module
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from traceql.errors import LogError, NotALogError
 from traceql.model.recording import Recording
+from traceql.readers.parallel import in_order
 from traceql.readers.source import Source
 
 
 class Format(NamedTuple):
     title: str
-    signature: bytes  # a pattern that only this format holds, found however its lines are wrapped
+    signature: str  # an RE2 pattern for a record, not a mention of one, however its line is wrapped
 
+
+_COLOUR = r"(?:\x1b\[[\d;]*m)*"
 
 # The key is the reader's module and the value of --reader.
 FORMATS = {
-    "trace_event": Format("Trace Event JSON", rb'"traceEvents"\s*:|"ph"\s*:\s*"\w"'),
-    "nsight": Format("Nsight Systems SQLite", rb"\ASQLite format 3\x00"),
-    "exla": Format("EXLA / Axon", rb"\] +(?:EXLA |Axon[. ]|XLA service )|Batch: \d+, "),
-    "cudnn": Format("cuDNN and cuBLAS", rb"(?:[Cc]uDNN|cuBLAS) \(v[\d. ]+\) function |\[cublasLt\]\[|\[HIPBLASLT\]\["),
-    "ccv": Format("ccv NNC", rb"CCV_NNC_\w+(?: \[\d+\])?: \[\d+\] -> \["),
-    "singa": Format("SINGA", rb"EnterEXEC|EnterBuffStart, \d"),
+    "trace_event": Format("Trace Event JSON", r'"traceEvents"\s*:|"ph"\s*:\s*"\w"'),
+    "nsight": Format("Nsight Systems SQLite", r"\ASQLite format 3\x00"),
+    "exla": Format(
+        "EXLA / Axon",
+        rf"\[(?:debug|info|warn|warning)\]{_COLOUR} +{_COLOUR}(?:EXLA \w|Axon(?:\.Loop| finished) |XLA service 0x"
+        r"|Forwarding options: \[)|Batch: \d+, +[^:\n]{1,80}: +(?:-?\d+\.\d{3}|NaN|-?Inf)",
+    ),
+    "cudnn": Format("cuDNN and cuBLAS", r"(?:[Cc]uDNN|cuBLAS) \(v[\d. ]+\) function |\[cublasLt\]\[|\[HIPBLASLT\]\["),
+    "ccv": Format("ccv NNC", r"CCV_NNC_\w+(?: \[\d+\])?: \[\d+\] -> \[\d+\]"),
+    "singa": Format("SINGA", r"EnterBuffStart, \d|EnterEXEC[ |]*(?:\r?\n|\z|[Ee]nter)"),
 }
 READABLE = "TraceQL reads " + ", ".join(format.title for format in FORMATS.values()) + "; plain or compressed."
 
-_SCAN_SIZE = 64 << 10
+# Documents and programs quote logs. Nothing in their content tells them from a log that has page text around it.
+_QUOTING_NAME = re.compile(
+    r"(?:\b(?:README|CHANGELOG)(?:\.txt)?|\.(?:md|markdown|rst|adoc|livemd|ipynb|html|py[ci]?|exs?|c|cc|cpp|cu|h|hpp"
+    r"|js|ts|jl|rs|go|java|swift|sh|sql|tql|toml|ya?ml|patch|diff))$",
+    re.IGNORECASE,
+)
+_SCAN_SIZE = 256 << 10
 _LONGEST_SIGNATURE = 256
 
 
 def recognise(source: Source) -> str:
     """The format whose signature comes first, however much other output stands before it."""
     window = b""
-    with closing(Source(source.path, source.name).chunks(_SCAN_SIZE)) as chunks:  # type: ignore[type-var]
-        for chunk in chunks:
-            window = window[-_LONGEST_SIGNATURE:] + chunk
-            found = {name: re.search(format.signature, window) for name, format in FORMATS.items()}
-            if places := {name: match.start() for name, match in found.items() if match}:
-                return min(places, key=places.__getitem__)
+    with closing(_windows(source, _SCAN_SIZE)) as windows:  # type: ignore[type-var]
+        for number, window in enumerate(windows):
+            if not (places := _signatures(window, list(FORMATS))):
+                continue
+            name = min(places, key=places.__getitem__)
+            opens_the_file = not number and b"\n" not in window[: places[name]].strip()
+            if _QUOTING_NAME.search(source.name) and not opens_the_file:
+                raise NotALogError(
+                    f"{source.name} is a document or program that quotes {FORMATS[name].title} records; "
+                    f"to read it as a log, use --reader {name}"
+                )
+            return name
     raise NotALogError(f"{source.name} {'is not in a format that is known' if window else 'is empty'}. {READABLE}")
 
 
@@ -54,7 +75,38 @@ def read(source: Source, reader: str | None = None) -> list[Recording]:
         raise NotALogError(f"{source.name} holds no {FORMATS[reader].title} records. {READABLE}")
     for recording in recordings:
         recording.file = source.name
+    if any("info" in recording["problems"]["severity"].unique().to_pylist() for recording in recordings):
+        recordings[0].report(_unread_formats(source, reader))
     if source.damage:
         recordings[-1].truncated = True
         recordings[-1].report(pa.table({"severity": ["error"], "message": [source.damage]}))
     return recordings
+
+
+def _unread_formats(source: Source, reader: str) -> pa.Table:
+    """A problem for each other format among what the reader passed over."""
+    others = [name for name in FORMATS if name not in (reader, "nsight")]
+    found = set().union(*in_order(lambda window: _signatures(window, others), _windows(source, 4 * _SCAN_SIZE)))
+    messages = [
+        f"the file also holds {FORMATS[name].title} records, which were not read; --reader {name} reads them"
+        for name in others
+        if name in found
+    ]
+    return pa.table({"severity": pa.repeat("error", len(messages)), "message": pa.array(messages, pa.string())})
+
+
+def _windows(source: Source, size: int) -> Iterator[bytes]:
+    """The file in pieces that overlap, so that each signature is whole in one."""
+    window = b""
+    for chunk in Source(source.path, source.name).chunks(size):
+        window = window[-_LONGEST_SIGNATURE:] + chunk
+        yield window
+
+
+def _signatures(window: bytes, names: list[str]) -> dict[str, int]:
+    """Where the first record of each of these formats stands, for those that have one."""
+    data = pa.scalar(window)
+    if not pc.match_substring_regex(data, "|".join(FORMATS[name].signature for name in names)).as_py():
+        return {}
+    places = {name: pc.find_substring_regex(data, FORMATS[name].signature).as_py() for name in names}
+    return {name: place for name, place in places.items() if place >= 0}

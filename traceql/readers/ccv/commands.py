@@ -27,15 +27,9 @@ class Commands:
         self.note = np.searchsorted(self._record, self.notes)
 
         self.owner = self._owners()
-        self._printed = {
-            form: self._claim(form, stated)
-            for form, stated in (
-                (Form.INPUT, records.inputs),
-                (Form.OUTPUT, records.outputs),
-                (Form.POST, records.outputs),
-            )
-        }
-        self.incomplete = (self._printed[Form.INPUT] < records.inputs) | (self._printed[Form.OUTPUT] < records.outputs)
+        inputs, outputs = self._claim(Form.INPUT, records.inputs), self._claim(Form.OUTPUT, records.outputs)
+        self._posted = self._claim(Form.POST, records.outputs)
+        self.incomplete = (inputs < records.inputs) | (outputs < records.outputs)
         self.unfinished = self._unfinished()
 
     def _owners(self) -> Ints:
@@ -67,7 +61,7 @@ class Commands:
         unfinished = np.zeros(len(self.op), np.bool_)
         if not len(self.op):
             return unfinished
-        execution, posted = self.executions.of_command[-1], self._printed[Form.POST]
+        execution, posted = self.executions.of_command[-1], self._posted
         if self.owner[-1] == len(self.op) - 1:
             awaits_values = self.records.stream[-1] >= 0 and posted.any() and posted[-1] < self.records.outputs[-1]
             unfinished[-1] = self.incomplete[-1] or awaits_values

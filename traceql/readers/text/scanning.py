@@ -16,7 +16,7 @@ class Scan(NamedTuple):
     """Both tables have `line`, from 0 for a block and from 1 for a whole log."""
 
     records: pa.Table
-    other: pa.Table  # with `text`
+    other: pa.Table  # with `text`, and its `start` in its block
 
 
 def scan_log(blocks: Iterable[bytes], scan: Callable[[Block], Scan]) -> Scan:
@@ -28,7 +28,9 @@ def scan_log(blocks: Iterable[bytes], scan: Callable[[Block], Scan]) -> Scan:
     for found, breaks in in_order(scan_block, blocks):
         parts.append([_renumbered(table, first_line) for table in found])
         first_line += breaks
-    return Scan(*map(pa.concat_tables, zip(*parts, strict=True))) if parts else scan(Block(b""))
+    if not parts:
+        return scan(Block(b""))
+    return Scan(*(pa.concat_tables(tables, promote_options="default") for tables in zip(*parts, strict=True)))
 
 
 def record_ends(block: Block, starts: Ints, lines: Ints) -> Ints:
@@ -48,7 +50,8 @@ def other_text(block: Block, starts: Ints, ends: Ints) -> pa.Table:
     """Those of the stretches that hold more than wrapping."""
     texts = block.distinct(starts, ends)
     kept = np.flatnonzero(~is_blank(texts.dictionary)[ints(texts)]) if len(starts) else starts
-    return pa.table({"line": block.line_of(starts[kept]), "text": block.slices(starts[kept], ends[kept])})
+    starts, ends = starts[kept], ends[kept]
+    return pa.table({"line": block.line_of(starts), "start": starts, "text": block.slices(starts, ends)})
 
 
 def _renumbered(table: pa.Table, first_line: int) -> pa.Table:

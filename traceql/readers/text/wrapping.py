@@ -43,7 +43,7 @@ def labels(block: Block, starts: Ints, lines: Ints) -> Column:
     prefixes = block.distinct(block.line_starts[lines[wrapped]], starts[wrapped])
     labelled = matches(prefixes.dictionary, _LABEL) if len(wrapped) else np.zeros(0, np.bool_)
     if not labelled.any():
-        return pa.nulls(len(starts), pa.int32())
+        return pa.nulls(len(starts))
     of_prefix = np.full(len(labelled), -1)
     of_prefix[labelled] = integers(pc.coalesce(*extract(prefixes.dictionary.filter(labelled), _RANK).values()))
     ranks = np.full(len(starts), -1, np.int32)

@@ -1,0 +1,143 @@
+"""The words of one run as events. An operation's event stands where it was queued."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from traceql.model.columns import Column, Ints, coded, ints, links, text
+from traceql.model.schema import Kind, Status
+from traceql.readers.singa.words import CRASH, CRASHES, EXIT, IMMEDIATE, MARKERS, QUEUE, START
+from traceql.readers.text.problems import warnings
+from traceql.readers.text.sequences import carried, linked
+from traceql.readers.text.strings import json_objects
+
+_NAMES = ("buffered op", "immediate op", *MARKERS, *CRASHES)  # by code, from QUEUE on
+_KINDS = np.array([Kind.OP] * 2 + [Kind.MARKER] * len(MARKERS) + [Kind.MESSAGE] * len(CRASHES), np.int8)
+
+
+def restarts(code: Ints) -> Ints:
+    """Nothing is queued while an operation runs or after a crash, so what is queued then is another run's."""
+    telling = (code <= QUEUE) | (code >= CRASH)
+    telling[: np.argmax(code <= QUEUE)] = False
+    told = code[telling]
+    found = np.flatnonzero((told[1:] == QUEUE) & ((told[:-1] == START) | (told[:-1] >= CRASH)))
+    return np.flatnonzero(telling)[found + 1] if len(found) else found
+
+
+class Queue:
+    """`_length`, `_finished` and `_runs` have a row for each start."""
+
+    def __init__(self, code: Ints, line: Column, length: Column) -> None:
+        self._code, self._line = code, line
+        self._length = ints(length.filter(code == START))
+        flow = np.append(code[code <= QUEUE], np.int8(QUEUE))
+        starts = np.flatnonzero(flow == START)
+        self._finished = flow[1:].take(starts) == EXIT
+        self._stray_exits = np.count_nonzero(flow == EXIT) - np.count_nonzero(self._finished)
+        self._runs, self._miscounted = _match(np.cumsum(flow == QUEUE, dtype=np.int32).take(starts), self._length)
+
+        # A start whose operation was queued before the log begins stands for it.
+        self._is_event = code >= QUEUE
+        self._unqueued = np.flatnonzero(self._runs < 0)
+        if len(self._unqueued):
+            self._is_event[self._starts[self._unqueued]] = True
+        self._event_code = code[self._is_event]
+        self._name = np.maximum(self._event_code - np.int8(QUEUE), 0)
+
+    @property
+    def _starts(self) -> Ints:
+        return np.flatnonzero(self._code == START)
+
+    @cached_property
+    def _started(self) -> Ints:
+        """The event of each start."""
+        event = linked(np.flatnonzero(self._event_code == QUEUE).astype(np.int32), self._runs)
+        event[self._unqueued] = np.flatnonzero(self._event_code == START) if len(self._unqueued) else []
+        return event
+
+    @property
+    def truncated(self) -> bool:
+        """The log stops inside a flush."""
+        return bool(len(self._length) and (not self._finished[-1] or self._length[-1] > 1))
+
+    def kind(self) -> Column:
+        return coded(_KINDS[self._name], Kind)
+
+    def name(self) -> Column:
+        return text(self._name, _NAMES)
+
+    def line(self) -> Column:
+        return self._line.filter(self._is_event)
+
+    def status(self) -> Column:
+        status = np.where(self._event_code == QUEUE, np.int8(Status.QUEUED), np.int8(Status.OK))
+        status[self._event_code >= CRASH] = Status.ERROR
+        status[self._started] = np.where(self._finished, np.int8(Status.OK), np.int8(Status.UNFINISHED))
+        return coded(status, Status)
+
+    def number(self) -> Column:
+        return links(self._of_starts(self._length))
+
+    def parent(self) -> Column:
+        """What is printed between a start and its exit is the running operation's."""
+        inner = np.flatnonzero(self._code >= IMMEDIATE)
+        is_flow = self._code <= QUEUE
+        before = linked(self._code[is_flow], inner - np.arange(len(inner)) - 1)
+        start = np.searchsorted(self._starts, inner) - 1
+        parent = np.full(len(self._name), -1, np.int32)
+        parent[self._event_code >= IMMEDIATE] = linked(self._started, np.where(before == START, start, -1))
+        return links(parent)
+
+    def args(self) -> Column:
+        flush = np.cumsum(self._length == 1) - (self._length == 1)
+        flushes = json_objects({"flush": pa.array(np.arange(flush.max(initial=0) + 1))})
+        return text(self._of_starts(flush), flushes)
+
+    def deps(self) -> pa.Table:
+        """Operations that were queued before the log begins run first, though their events stand later."""
+        waiting = self._event_code == QUEUE
+        waiting[self._started] = False
+        order = np.append(self._started, np.flatnonzero(waiting).astype(np.int32))
+        kind = text(np.zeros(len(order[1:]), np.int32), ["stream"])
+        return pa.table({"src": order[:-1], "dst": order[1:], "kind": kind, "inferred": pa.repeat(False, len(kind))})
+
+    def problems(self) -> list[pa.Table]:
+        faults = {
+            "this operation starts and never finishes": np.flatnonzero(~self._finished),
+            "the queue's length disagrees with the operations shown; lines are missing": self._miscounted,
+        }
+        found = [warnings(self._lines(self._starts[rows]), fault) for fault, rows in faults.items() if len(rows)]
+        if self._stray_exits:
+            flow = np.flatnonzero(self._code <= QUEUE)
+            strays = flow[(self._code[flow] == EXIT) & (np.append(EXIT, self._code[flow[:-1]]) != START)]
+            found.append(warnings(self._lines(strays), "an operation finishes here that has no start"))
+        return found
+
+    def _lines(self, words: Ints) -> Column:
+        wanted = np.zeros(len(self._code), np.bool_)  # `take` would first join the column's chunks
+        wanted[words] = True
+        return self._line.filter(wanted)
+
+    def _of_starts(self, values: Ints) -> Ints:
+        spread = np.full(len(self._name), -1, np.int32)
+        spread[self._started] = values
+        return spread
+
+
+def _match(queued: Ints, length: Ints) -> tuple[Ints, Ints]:
+    """Which queued operation each start runs, or -1, and the starts at which the count goes wrong.
+
+    The k-th start runs the k-th operation. Where lines are missing, the stated lengths show by how much to shift
+    that, and a shift is believed when the first start shows it or two in a row do.
+    """
+    place = np.arange(len(queued), dtype=np.int32)
+    shift = queued - length - place
+    changes = np.flatnonzero(np.diff(shift, prepend=np.int32(0)))
+    if len(changes):
+        believed = changes[(changes == 0) | (np.diff(changes, append=len(shift)) > 1)]
+        believed = believed[length[believed] > 0]
+        place += np.append(0, shift[believed])[carried(believed, np.arange(len(believed)), len(shift)) + 1]
+        place[place <= np.maximum.accumulate(np.append(-1, place[:-1]))] = -1
+    place[place >= queued] = -1
+    return place, changes
