@@ -1,10 +1,12 @@
 """A log as UTF-8 bytes, however it was compressed or encoded."""
 
 import codecs
+import gzip
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -28,12 +30,13 @@ class Source:
     progress: Callable[[str, float], None] | None = None  # takes the name and the share that has been read
     damage: str | None = None  # after reading: why a compressed file ended early
 
-    def chunks(self, size: int | None = None) -> Iterator[bytes]:
+    def chunks(self, size: int | None = None) -> Generator[bytes, None, None]:
         """The content in pieces of about `size` bytes, cut anywhere. It may hold bytes that are not UTF-8."""
         with self._open() as (raw, stream):
             on_disk, total = os.fstat(raw.fileno()).st_size, 0
             decode = None
-            for data in self._read(stream, size or self.block_size):
+            # An encoding shows in the first four bytes.
+            for data in self._read(raw, stream, max(size or self.block_size, 4)):
                 if not total and (encoding := json.detect_encoding(data)) != "utf-8":
                     decode = codecs.getincrementaldecoder(encoding)("replace").decode
                 total += len(data)
@@ -53,7 +56,19 @@ class Source:
         except OSError as error:
             raise LogError(f"cannot read {self.name}: {error.strerror or error}") from None
 
-    def _read(self, stream: BinaryIO, size: int) -> Iterator[bytes]:
+    def _read(self, raw: BinaryIO, stream: BinaryIO, size: int) -> Iterator[bytes]:
+        done = 0
+        for data in self._read_until_damage(stream, size):
+            done += len(data)
+            yield data
+        # The fast gzip library discards the good bytes of a read that fails. The standard one hands them over.
+        if self.damage and raw.seek(0) == 0 and raw.read(2) == b"\x1f\x8b":
+            raw.seek(0)
+            with suppress(OSError, EOFError, zlib.error), gzip.GzipFile(fileobj=raw) as careful:
+                careful.seek(done)
+                yield from self._read_until_damage(cast(BinaryIO, careful), size)
+
+    def _read_until_damage(self, stream: BinaryIO, size: int) -> Iterator[bytes]:
         """`read` would discard the good bytes before a cut in a compressed file; `read1` hands them over first."""
         while True:
             parts, wanted = [], size

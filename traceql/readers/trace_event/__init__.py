@@ -1,1 +1,58 @@
-"""Trace Event JSON."""
+"""Trace Event JSON.
+
+    bytes -> wrapping -> pieces (forms, repair) -> records, container -> trace -> a producer's module -> Recording
+
+A producer's module has `recognises(trace)` and `interpret(trace)`. A trace that none recognises is plain events.
+"""
+
+import pyarrow as pa
+
+from traceql.errors import LogError
+from traceql.model.recording import Recording
+from traceql.readers.source import Source
+from traceql.readers.trace_event import onnx, pytorch, tensorflow, torch_compile, xprof
+from traceql.readers.trace_event.args import args_column
+from traceql.readers.trace_event.container import Container
+from traceql.readers.trace_event.counters import metrics
+from traceql.readers.trace_event.flows import flow_edges
+from traceql.readers.trace_event.forms import MAX_NESTING, TooDeepError
+from traceql.readers.trace_event.pieces import pieces
+from traceql.readers.trace_event.records import Records
+from traceql.readers.trace_event.trace import Trace
+from traceql.readers.trace_event.wrapping import unwrapped
+
+# The key is the run's `format`.
+_PRODUCERS = {
+    "pytorch": pytorch,
+    "torch_compile": torch_compile,
+    "tensorflow": tensorflow,
+    "onnxruntime": onnx,
+    "xprof": xprof,
+}
+
+
+def read(source: Source) -> list[Recording]:
+    container, kept = Container(), []
+    try:
+        for piece in pieces(unwrapped(source)):
+            container.add(piece)
+            kept.append(piece)
+    except TooDeepError:
+        raise LogError(f"{source.name} has JSON that is nested more than {MAX_NESTING} levels deep") from None
+    records = Records(kept)
+    return [_recording(Trace(records, document)) for document in container.finish()]
+
+
+def _recording(trace: Trace) -> Recording:
+    format = next((name for name, producer in _PRODUCERS.items() if producer.recognises(trace)), "trace_event")
+    if format in _PRODUCERS:
+        _PRODUCERS[format].interpret(trace)
+
+    def deps(recording: Recording) -> dict[str, pa.Table]:
+        return {"deps": pa.concat_tables([flow_edges(trace), *(edges(recording) for edges in trace.edges)])}
+
+    trace.defer(["args"], lambda _: {"args": args_column(trace)})
+    trace.defer(["deps"], deps)
+    if trace.document.tally["counters"]:
+        trace.defer(["metrics"], lambda _: {"metrics": metrics(trace)})
+    return trace.recording(format)

@@ -1,0 +1,68 @@
+"""Flow events, as edges between the slices that they attach to."""
+
+import numpy as np
+import pyarrow as pa
+
+from traceql.model.columns import Column, Ints, links, text
+from traceql.readers.trace_event.matching import earliest, enclosing, latest, pick
+from traceql.readers.trace_event.trace import Trace
+from traceql.readers.trace_event.values import NONE, distinct, optional
+
+
+def edges(kind: str, src: Ints, dst: Ints, *, inferred: bool = False, signal: Ints | None = None) -> pa.Table:
+    """Rows of `deps`."""
+    columns: dict[str, Column] = {
+        "src": links(src),
+        "dst": links(dst),
+        "kind": text(np.zeros(len(dst), np.int32), [kind]),
+        "signal": optional(np.full(len(dst), NONE) if signal is None else signal),
+        "inferred": np.full(len(dst), inferred),
+    }
+    return pa.table(columns)
+
+
+def flow_edges(trace: Trace) -> pa.Table:
+    rows = trace.records_of("stf")
+    if trace.repeated_flows:
+        rows = rows[~trace.records.cat[rows].matching(trace.repeated_flows)]
+    src, dst = (np.concatenate(ends) for ends in zip(arrows(trace, rows), _bound_flows(trace), strict=True))
+    return edges("flow", src, dst)
+
+
+def arrows(trace: Trace, rows: Ints) -> tuple[Ints, Ints]:
+    """Sources and targets. Ids are reused, so each start, step and finish follows the one before it in time."""
+    records = trace.records
+    rows = rows[records.ts[rows] != NONE]
+    if not len(rows):
+        return rows, rows
+    flows = distinct(trace.identities(rows, "/id"), records.name.codes[rows])[0]
+    starts, finishes = records.of_phase("s", rows), records.of_phase("f", rows)
+    lanes, times = trace.lane_of(rows), records.ts[rows] + trace.document.base
+
+    slices = np.flatnonzero(trace.of_phase("XB") & (trace.clock != NONE))
+    slices = slices[np.argsort(-_ends(trace, slices), kind="stable")]
+    attached = pick(slices, enclosing(trace.lane[slices], trace.clock[slices], _ends(trace, slices), lanes, times))
+    ahead = finishes & ~records.labels(rows, "/bp").matching("^e$")
+    if ahead.any():
+        attached[ahead] = pick(slices, earliest(trace.lane[slices], trace.clock[slices], lanes[ahead], times[ahead]))
+
+    order = np.lexsort((finishes, ~starts, times, flows))
+    before, after = order[:-1], order[1:]
+    joined = (flows[before] == flows[after]) & ~finishes[before] & ~starts[after]
+    src, dst = attached[before[joined]], attached[after[joined]]
+    whole = (src >= 0) & (dst >= 0) & (src != dst)
+    return src[whole], dst[whole]
+
+
+def _ends(trace: Trace, slices: Ints) -> Ints:
+    return np.where(trace.dur[slices] == NONE, np.iinfo(np.int64).max, trace.end(slices))
+
+
+def _bound_flows(trace: Trace) -> tuple[Ints, Ints]:
+    """Flows that slices carry themselves."""
+    events = np.flatnonzero(trace.having("/bind_id"))
+    ids, times = trace.labels(events, "/bind_id").codes, trace.clock[events]
+    out, into = (trace.labels(events, key).matching("^(true|1)$") for key in ("/flow_out", "/flow_in"))
+    # A slice that passes a flow on must not find itself.
+    src = pick(events[out], latest(ids[out], times[out], ids[into], times[into] - out[into]))
+    return src[src >= 0], events[into][src >= 0]

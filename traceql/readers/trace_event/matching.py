@@ -1,0 +1,77 @@
+"""Matching events with one another by time, a column at a time."""
+
+import numpy as np
+
+from traceql.model.columns import Ints, Mask
+
+
+def pick(values: Ints, rows: Ints, null: int = -1) -> Ints:
+    """`values[rows]`, and `null` where the row is -1."""
+    return np.append(values, np.array(null, values.dtype))[rows]
+
+
+def latest(groups: Ints, times: Ints, wanted_groups: Ints, wanted_times: Ints) -> Ints:
+    """For each wanted group and time, the last item of that group at or before that time; else -1.
+
+    A negative group matches nothing.
+    """
+    count = len(groups)
+    order = np.lexsort((np.concatenate((times, wanted_times)), np.concatenate((groups, wanted_groups))))
+    is_item = order < count
+    last = pick(order[is_item], np.cumsum(is_item)[~is_item] - 1)
+    found = np.empty(len(wanted_groups), np.int64)
+    found[order[~is_item] - count] = last
+    return np.where((pick(groups, found) == wanted_groups) & (wanted_groups >= 0), found, -1)
+
+
+def earliest(groups: Ints, times: Ints, wanted_groups: Ints, wanted_times: Ints) -> Ints:
+    """Like `latest`, the first item at or after that time."""
+    found = latest(groups[::-1], ~times[::-1], wanted_groups, ~wanted_times)
+    return np.where(found >= 0, len(groups) - 1 - found, -1)
+
+
+def nearest(groups: Ints, times: Ints, wanted_groups: Ints, wanted_times: Ints) -> Ints:
+    """The latest item, or failing that the earliest: clocks of host and device differ by a little."""
+    found = latest(groups, times, wanted_groups, wanted_times)
+    if len(missing := np.flatnonzero(found < 0)):
+        found[missing] = earliest(groups, times, wanted_groups[missing], wanted_times[missing])
+    return found
+
+
+def enclosing(groups: Ints, starts: Ints, ends: Ints, wanted_groups: Ints, wanted_times: Ints) -> Ints:
+    """Like `latest`, among the items that have not ended before that time."""
+    found = latest(groups, starts, wanted_groups, wanted_times)
+    missed = np.flatnonzero((found >= 0) & (pick(ends, found) < wanted_times))
+    if not len(missed):
+        return found
+    order = np.lexsort((starts, groups))
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    # maxima[k][i] is the latest end among the 2**k items up to i, so that long runs of ended items take one jump.
+    maxima = [ends[order]]
+    while (size := 1 << (len(maxima) - 1)) < len(order):
+        maxima.append(np.concatenate((maxima[-1][:size], np.maximum(maxima[-1][size:], maxima[-1][:-size]))))
+    place = places[found[missed]]
+    for level in reversed(range(len(maxima))):
+        place = np.where(
+            (place >= 0) & (maxima[level][place] < wanted_times[missed]), np.maximum(place - (1 << level), -1), place
+        )
+    earlier = pick(order, place)
+    found[missed] = np.where(pick(groups, earlier) == wanted_groups[missed], earlier, -1)
+    return found
+
+
+def pair(stacks: Ints, times: Ints, begins: Mask) -> Ints:
+    """For each begin, the end that closes it; else -1. An end closes the innermost open begin of its stack."""
+    order = np.lexsort((times, stacks))
+    stacks, begins = stacks[order], begins[order]
+    steps = np.where(begins, 1, -1)
+    # Each stack starts below all before it, so no end, not even a surplus one, is level with a begin of another.
+    height = np.cumsum(steps) - stacks.astype(np.int64) * (2 * len(order) + 2)
+    levels = height - begins
+    by_level = np.argsort(levels, kind="stable")
+    first, second = by_level[:-1], by_level[1:]
+    closed = begins[first] & ~begins[second] & (levels[first] == levels[second])
+    ends = np.full(len(order), -1)
+    ends[order[first[closed]]] = order[second[closed]]
+    return ends

@@ -1,0 +1,182 @@
+"""Cutting a file into pieces, and each piece into events, on all cores."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from traceql.model.columns import Column, Ints, ints
+from traceql.readers.parallel import in_order
+from traceql.readers.trace_event.forms import LABELS, LAYOUT, TIMES, Form, Forms, masked
+from traceql.readers.trace_event.repair import OPENING, IncompleteError, read_object
+from traceql.readers.trace_event.values import cut, nanoseconds
+
+_PIECE_SIZE = 2 << 20
+_LONGEST_WITHOUT_EVENT = 8 << 20
+
+# The first two letters of the keys that events start with.
+_FIRST_KEYS = np.zeros((256, 256), np.bool_)
+for _first, _second in b'ph na ca pi ti ts du ar at id tt td bp bi sc cn sf s"'.split():
+    _FIRST_KEYS[_first, _second] = True
+
+
+class Note(NamedTuple):
+    """Something that stands in the file before the event at `row`, or concerns it."""
+
+    row: int
+    line: int
+    text: bytes
+
+
+class Details(NamedTuple):
+    """The members of some events that are read on demand, which are the bulk of a trace."""
+
+    text: Column
+    codes: Ints  # for each event, its place in `forms`
+    forms: list[Form]
+
+
+@dataclass
+class Piece:
+    """Rows and lines count from 0 within the piece."""
+
+    lines: int = 0
+    columns: dict[str, Column] = field(default_factory=dict)
+    details: Details = field(init=False)
+    between: list[Note] = field(default_factory=list)  # all text but events and their commas
+    repairs: list[Note] = field(default_factory=list)
+    rest: bytes = b""  # the start of an object that ends in a later piece
+
+
+def pieces(chunks: Iterable[bytes]) -> Iterator[Piece]:
+    forms, rest = Forms(), b""
+    for data, final, piece in in_order(lambda block: (*block, _scan(*block, forms)), _blocks(chunks)):
+        if rest:
+            piece = _scan(rest + data, final, forms)
+        rest = piece.rest
+        yield piece
+
+
+def _blocks(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Blocks that are likely to start with an event, and whether each is the last."""
+    rest = b""
+    for chunk in chunks:
+        view = memoryview(chunk)
+        for start in range(0, len(chunk), _PIECE_SIZE):
+            part = view[start : start + _PIECE_SIZE]
+            if end := _last_start(part, len(rest) > _LONGEST_WITHOUT_EVENT):
+                yield rest + part[:end], False
+                rest = b""
+            rest += part[end:]
+    yield rest, True
+
+
+def _last_start(part: memoryview, urgent: bool) -> int:
+    for skipped in (max(len(part) - (8 << 10), 0), 0):
+        starts = _likely_starts(part[skipped:])
+        if len(starts) and starts[-1] > 1:
+            return skipped + int(starts[-1])
+    if not urgent:
+        return 0
+    return max((opening.start() for opening in OPENING.finditer(part, 2)), default=len(part))
+
+
+def _likely_starts(data: bytes | memoryview) -> Ints:
+    """Where events seem to start. A wrong guess costs only time, because the text on either side has no form."""
+    letters = np.frombuffer(data, np.uint8)
+
+    def at(places: Ints) -> Ints:
+        return letters.take(places, mode="clip")  # type: ignore[return-value]
+
+    starts = np.flatnonzero(letters == ord("{"))
+    before = at(starts - 1)
+    starts = starts[(before != ord(":")) & ((at(starts - 2) != ord(":")) | (before > ord(" ")))]
+    quotes = starts + 1
+    for _ in range(64):
+        blank = at(quotes) <= ord(" ")
+        if not blank.any():
+            break
+        quotes += blank
+    return starts[(at(quotes) == ord('"')) & _FIRST_KEYS[at(quotes + 1), at(quotes + 2)]]
+
+
+def _forms_of(data: bytes, bounds: Ints, known: Forms) -> tuple[Ints, list[Form | None]]:
+    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(masked(data))]
+    encoded = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers).dictionary_encode()
+    return ints(encoded), [known[key] for key in encoded.dictionary.to_pylist()]
+
+
+def _scan(data: bytes, final: bool, known: Forms) -> Piece:
+    piece = Piece(lines=int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))))
+    bounds = np.append(_likely_starts(data), len(data))
+    codes, forms = _forms_of(data, bounds, known)
+    if bounds[0] or not all(forms):
+        sound = np.array([form is not None for form in forms], np.bool_)[codes]
+        data, bounds = _sift(data, bounds, sound, final, piece)
+        codes, forms = _forms_of(data, bounds, known)
+    _cut_fields(data, bounds[:-1], codes, [form for form in forms if form], piece)
+    return piece
+
+
+def _sift(data: bytes, bounds: Ints, sound: np.ndarray, final: bool, piece: Piece) -> tuple[bytes, Ints]:
+    """Nothing but valid events, and their bounds. All else is noted in `piece`."""
+    places = bounds.tolist()
+    stops = np.append(np.flatnonzero(~sound), len(sound))
+    stretch_ends = stops[np.searchsorted(stops, np.arange(len(sound)))].tolist()
+    sound_at = {places[index]: index for index in np.flatnonzero(sound).tolist()}
+    kept: list[bytes] = []
+    lengths: list[int] = []
+    done = position = counted = line = 0
+
+    def note(notes: list[Note], place: int, text: bytes) -> None:
+        nonlocal counted, line
+        line, counted = line + data.count(b"\n", counted, place), place
+        notes.append(Note(len(lengths), line, text))
+
+    def pass_over(end: int) -> None:
+        if end > done:
+            note(piece.between, done, data[done:end])
+
+    while opening := OPENING.search(data, position):
+        start = opening.start()
+        if (first := sound_at.get(start)) is not None:
+            pass_over(start)
+            done = position = places[stretch_ends[first]]
+            kept.append(data[start:done])
+            lengths += np.diff(bounds[first : stretch_ends[first] + 1]).tolist()
+            continue
+        try:
+            found = read_object(data, start, final)
+        except IncompleteError:
+            data, piece.rest = data[:start], data[start:]
+            piece.lines -= piece.rest.count(b"\n")
+            break
+        position = found.end if found else start + 1
+        if found and found.event:
+            pass_over(start)
+            for repair in found.repairs:
+                note(piece.repairs, start, repair.encode())
+            kept.append(found.event)
+            lengths.append(len(found.event))
+            done = position
+    pass_over(len(data))
+    return b"".join(kept), np.cumsum([0, *lengths])
+
+
+def _cut_fields(data: bytes, starts: Ints, codes: Ints, forms: list[Form], piece: Piece) -> None:
+    by_form = np.frombuffer(b"".join(form.layout for form in forms), np.int32).reshape(-1, LAYOUT["ph"] + 1)
+    layout = by_form.T.take(codes, axis=1)
+    starts = starts.astype(np.int32)
+
+    def values(key: str) -> Column:
+        return cut(data, starts + layout[LAYOUT[key]], layout[LAYOUT[key] + 1])
+
+    piece.columns["ph"] = layout[LAYOUT["ph"]].astype(np.uint8)
+    for key in LABELS:
+        piece.columns[key] = values(key).dictionary_encode()
+    for key in TIMES:
+        offset, length, whole_digits = layout[LAYOUT[key] : LAYOUT[key] + 3]
+        piece.columns[key] = nanoseconds(data, starts + offset, length, whole_digits)
+    piece.details = Details(values("details"), codes, forms)

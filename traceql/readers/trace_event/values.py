@@ -1,0 +1,163 @@
+"""Columns of JSON values, cut out of a buffer and read leniently."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from traceql.model.columns import Column, Ints, Mask, ints, nullable, text, whole
+
+NONE = np.iinfo(np.int64).min  # stands for NULL among integers in NumPy
+_LATEST = 9 * 10**15  # microseconds; more would overflow as nanoseconds
+_TO_FOUR_DIGITS = np.array([0, 1000, 100, 10, 1])
+
+
+def optional(values: Ints) -> Column:
+    return nullable(values, values != NONE)
+
+
+def cut(data: Any, starts: Ints, lengths: Ints) -> Column:
+    """Stretches of a buffer, which follow one another, as strings; NULL where the length is 0."""
+    offsets = np.zeros(2 * len(starts) + 1, np.int32)
+    offsets[1::2] = starts
+    offsets[2::2] = starts + lengths
+    alternating = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+    return pc.take(alternating, nullable(np.arange(1, len(offsets) - 1, 2), lengths > 0), boundscheck=False)
+
+
+def nanoseconds(data: bytes, starts: Ints, lengths: Ints, whole_digits: Ints) -> Ints:
+    """Microseconds, from their decimal text and never through a float. `whole_digits` is 0 unless they are plain."""
+    micros = ints(cut(data, starts, whole_digits).cast(pa.int64()), _LATEST)
+    digits = np.where(whole_digits > 0, np.clip(lengths - whole_digits - 1, 0, 4), 0)
+    fraction = ints(cut(data, starts + whole_digits + 1, digits).cast(pa.int32()), 0) * _TO_FOUR_DIGITS[digits]
+    result = np.where(micros < _LATEST, micros * 1000 + (fraction + 5) // 10, NONE)
+    odd = np.flatnonzero((whole_digits == 0) & (lengths > 0))
+    if len(odd):
+        written = cut(data, starts[odd], lengths[odd]).dictionary_encode()
+        result[odd] = np.array([_odd_time(word) for word in written.dictionary.to_pylist()])[ints(written)]
+    return result
+
+
+def _odd_time(word: str) -> int:
+    """With a sign, an exponent or quotes."""
+    try:
+        micros = Decimal(word.strip('"'))
+        return int((micros * 1000).to_integral_value(ROUND_HALF_UP)) if abs(micros) < _LATEST else NONE
+    except ArithmeticError:
+        return NONE
+
+
+def integers(values: Column) -> Ints:
+    """Whole numbers, quoted or not; NONE for all else."""
+    values = pc.ascii_trim(values, '"')
+    try:
+        return ints(values.cast(pa.int64()), NONE)
+    except pa.ArrowInvalid:
+        return ints(only(values, r"^(-?\d{1,18}|0x[0-9a-fA-F]{1,16})$").cast(pa.int64()), NONE)
+
+
+def only(values: Column, pattern: str) -> Column:
+    return pc.if_else(pc.match_substring_regex(values, pattern), values, pa.scalar(None, pa.string()))
+
+
+def parsed(value: str | None) -> Any:
+    try:
+        return json.loads(value or "null")
+    except ValueError:
+        return None
+
+
+def distinct(*columns: Ints) -> tuple[Ints, Ints]:
+    """A code from 0 for each row's combination of values, and one row that has each code."""
+    codes, count = np.zeros(len(columns[0]), np.int64), 1
+    for column in columns:
+        if len(column) and (column.min() < -1 or column.max() >= 1 << 31):
+            column = ints(pa.array(column).dictionary_encode())
+        encoded = pa.array((codes << 32) + column).dictionary_encode()
+        codes, count = ints(encoded).astype(np.int64), len(encoded.dictionary)
+    examples = np.zeros(count, np.int64)
+    examples[codes] = np.arange(len(codes))
+    return codes, examples
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column of text as codes into its distinct words, so that text is examined once for each word."""
+
+    codes: Ints  # -1 for NULL
+    words: Column
+
+    @staticmethod
+    def of(strings: Column) -> Labels:
+        encoded = whole(strings).dictionary_encode()
+        return Labels(ints(encoded), encoded.dictionary)
+
+    @staticmethod
+    def from_json(chunks: Iterable[Column]) -> Labels:
+        """From dictionary-encoded JSON values. A string loses its quotes, so "7" and 7 are one label."""
+        encoded = whole(pa.chunked_array(list(chunks), pa.dictionary(pa.int32(), pa.string())))
+        raw = encoded.dictionary
+        quoted = pc.starts_with(raw, '"')
+        words = pc.if_else(quoted, pc.binary_slice(raw.view(pa.binary()), 1, -1).view(pa.string()), raw)
+        escaped = pc.and_(quoted, pc.match_substring(raw, "\\"))
+        if escaped.true_count:
+            plain = [json.loads(word).encode(errors="replace").decode() for word in raw.filter(escaped).to_pylist()]
+            words = pc.replace_with_mask(words, escaped, pa.array(plain, pa.string()))
+        return Labels(ints(encoded), raw).renamed(words)
+
+    def __getitem__(self, rows: Ints | Mask | slice) -> Labels:
+        return Labels(self.codes[rows], self.words)
+
+    def column(self) -> Column:
+        return text(self.codes, self.words)
+
+    def strings(self) -> Column:
+        return self.words.take(nullable(self.codes, self.codes >= 0))
+
+    def tolist(self) -> list[Any]:
+        return self.strings().to_pylist()
+
+    def spread(self, by_word: Sequence[Any] | np.ndarray, null: Any) -> np.ndarray:
+        """A value for each row, from one for each word."""
+        return np.append(np.asarray(by_word, np.asarray(null).dtype), null)[self.codes]
+
+    def matching(self, pattern: str) -> Mask:
+        return self.spread(pc.match_substring_regex(self.words, pattern).to_numpy(zero_copy_only=False), False)
+
+    def choose(self, by_pattern: dict[str, int], otherwise: Ints | int) -> Ints:
+        """The value of the first pattern that matches."""
+        each_word = Labels(np.arange(len(self.words)), self.words)
+        chosen = np.select([each_word.matching(pattern) for pattern in by_pattern], list(by_pattern.values()), -1)
+        found = self.spread(chosen, np.int8(-1))
+        return np.where(found >= 0, found, np.asarray(otherwise, np.int8))
+
+    def renamed(self, words: Column) -> Labels:
+        """With a new word, or NULL, in place of each word."""
+        new = Labels.of(words)
+        return Labels(self.spread(new.codes, np.int32(-1)), new.words)
+
+    def extract(self, pattern: str) -> Labels:
+        """The pattern's one named group; NULL where it does not match."""
+        return self.renamed(pc.extract_regex(self.words, pattern).flatten()[0])
+
+    def integers(self) -> Ints:
+        return self.spread(integers(self.words), np.int64(NONE))
+
+    def codes_in(self, other: Labels) -> Ints:
+        """The codes that `other` has for the same words."""
+        return self.spread(ints(pc.index_in(self.words, other.words)), np.int32(-1))
+
+    def where(self, keep: Mask, other: Labels | None = None) -> Labels:
+        """These labels where `keep`; elsewhere the other ones, or NULL."""
+        if other is None:
+            return Labels(np.where(keep, self.codes, -1), self.words)
+        codes = np.where(keep, self.codes, np.where(other.codes >= 0, other.codes + len(self.words), -1))
+        words = pa.concat_arrays([self.words, other.words])
+        return Labels(codes, words).renamed(words)
