@@ -1,7 +1,7 @@
 """Log bytes in, model tables out. A reader is a module with `read(source) -> list[Recording]`, one for each run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from importlib import import_module
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from traceql.errors import LogError, NotALogError
+from traceql.model.columns import Column
 from traceql.model.recording import Recording
 from traceql.readers.parallel import in_order
 from traceql.readers.source import Source
@@ -37,6 +38,8 @@ FORMATS = {
 }
 READABLE = "TraceQL reads " + ", ".join(format.title for format in FORMATS.values()) + "; plain or compressed."
 
+OTHER_OUTPUT = "other_output"  # a column of text that a reader may add to its first recording
+
 # Documents and programs quote logs. Nothing in their content tells them from a log that has page text around it.
 _QUOTING_NAME = re.compile(
     r"(?:\b(?:README|CHANGELOG)(?:\.txt)?|\.(?:md|markdown|rst|adoc|livemd|ipynb|html|py[ci]?|exs?|c|cc|cpp|cu|h|hpp"
@@ -52,8 +55,9 @@ def recognise(source: Source) -> str:
     window = b""
     with closing(_windows(source, _SCAN_SIZE)) as windows:  # type: ignore[type-var]
         for number, window in enumerate(windows):
-            if not (places := _signatures(window, list(FORMATS))):
+            if not (names := _formats_in(pa.array([window]), list(FORMATS))):
                 continue
+            places = {name: pc.find_substring_regex(window, FORMATS[name].signature).as_py() for name in names}
             name = min(places, key=places.__getitem__)
             opens_the_file = not number and b"\n" not in window[: places[name]].strip()
             if _QUOTING_NAME.search(source.name) and not opens_the_file:
@@ -75,18 +79,25 @@ def read(source: Source, reader: str | None = None) -> list[Recording]:
         raise NotALogError(f"{source.name} holds no {FORMATS[reader].title} records. {READABLE}")
     for recording in recordings:
         recording.file = source.name
-    if any("info" in recording["problems"]["severity"].unique().to_pylist() for recording in recordings):
-        recordings[0].report(_unread_formats(source, reader))
+    recordings[0].report(_unread_formats(_passed_over(source, recordings), reader))
     if source.damage:
         recordings[-1].truncated = True
         recordings[-1].report(pa.table({"severity": ["error"], "message": [source.damage]}))
     return recordings
 
 
-def _unread_formats(source: Source, reader: str) -> pa.Table:
-    """A problem for each other format among what the reader passed over."""
+def _passed_over(source: Source, recordings: list[Recording]) -> Iterable[Column]:
+    """Text among which is all that the reader took for other output: that alone if it was kept, else the file."""
+    if recordings[0].has(OTHER_OUTPUT):
+        return [recordings[0][OTHER_OUTPUT]]
+    if any("info" in recording["problems"]["severity"].unique().to_pylist() for recording in recordings):
+        return (pa.array([window]) for window in _windows(source, source.block_size))
+    return []
+
+
+def _unread_formats(texts: Iterable[Column], reader: str) -> pa.Table:
     others = [name for name in FORMATS if name not in (reader, "nsight")]
-    found = set().union(*in_order(lambda window: _signatures(window, others), _windows(source, 4 * _SCAN_SIZE)))
+    found = set().union(*in_order(lambda text: _formats_in(text, others), texts))
     messages = [
         f"the file also holds {FORMATS[name].title} records, which were not read; --reader {name} reads them"
         for name in others
@@ -103,10 +114,8 @@ def _windows(source: Source, size: int) -> Iterator[bytes]:
         yield window
 
 
-def _signatures(window: bytes, names: list[str]) -> dict[str, int]:
-    """Where the first record of each of these formats stands, for those that have one."""
-    data = pa.scalar(window)
-    if not pc.match_substring_regex(data, "|".join(FORMATS[name].signature for name in names)).as_py():
-        return {}
-    places = {name: pc.find_substring_regex(data, FORMATS[name].signature).as_py() for name in names}
-    return {name: place for name, place in places.items() if place >= 0}
+def _formats_in(texts: Column, names: list[str]) -> list[str]:
+    def holds_any(*names: str) -> bool:
+        return pc.any(pc.match_substring_regex(texts, "|".join(FORMATS[name].signature for name in names))).as_py()
+
+    return [name for name in names if holds_any(name)] if len(texts) and holds_any(*names) else []

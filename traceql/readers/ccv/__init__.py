@@ -11,12 +11,12 @@ from traceql.readers.ccv.arguments import arguments
 from traceql.readers.ccv.commands import Commands
 from traceql.readers.ccv.records import Form, Records, scan
 from traceql.readers.ccv.signals import deps, states_every_wait
-from traceql.readers.ccv.tensors import as_model, read_tensors
+from traceql.readers.ccv.tensors import Tensors
 from traceql.readers.ccv.work import work_columns
 from traceql.readers.lines import line_blocks
 from traceql.readers.source import Source
 from traceql.readers.text.deferring import defer_to_methods
-from traceql.readers.text.problems import in_line_order, other_output
+from traceql.readers.text.problems import in_line_order, pass_over
 from traceql.readers.text.scanning import scan_log
 from traceql.readers.text.wrapping import by_rank
 
@@ -27,13 +27,12 @@ def read(source: Source) -> list[Recording]:
     if not any(len(records.commands) for _, records in ranks):
         return []
     recordings = [_recording(Commands(records), rank) for rank, records in ranks]
-    recordings[0].report(other_output(other))
-    recordings[0].tally["other"] = len(other)
+    pass_over(recordings[0], other)
     return recordings
 
 
 def _recording(commands: Commands, rank: int | None) -> Recording:
-    counts = np.bincount(commands.records.form, minlength=len(Form))
+    counts = np.array([np.count_nonzero(commands.records.form == form) for form in Form])
     has_tensors = bool(counts[: Form.WAIT].any())
     features = {Feature.WAITS: states_every_wait(commands), Feature.BUFFERS: has_tensors, Feature.SAMPLES: has_tensors}
     recording = Recording(
@@ -49,8 +48,8 @@ def _recording(commands: Commands, rank: int | None) -> Recording:
         defer_to_methods(recording, commands, ["stream"])
     if counts[Form.ALLOCATION]:
         defer_to_methods(recording, commands, ["allocations"])
-    tensors = cache(lambda: read_tensors(commands))
-    recording.defer(["tensors"], lambda _: {"tensors": as_model(tensors(), commands.op)})
+    tensors = cache(lambda: Tensors(commands))
+    recording.defer(["tensors"], lambda _: {"tensors": tensors().table()})
     recording.defer(["deps"], lambda _: {"deps": deps(commands)})
     recording.defer(["args"], lambda _: {"args": arguments(commands, tensors())})
     recording.defer(Work._fields, lambda _: work_columns(commands, tensors()))

@@ -3,24 +3,25 @@
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Column, Ints, ints, known, links
+from traceql.model.columns import Column, Ints, links
 from traceql.readers.ccv.commands import Commands
 from traceql.readers.ccv.records import Form, Records
 from traceql.readers.ccv.signals import pairs
+from traceql.readers.ccv.tensors import Tensors
 from traceql.readers.text.strings import json_objects
 
 
-def arguments(commands: Commands, tensors: pa.Table) -> Column:
+def arguments(commands: Commands, tensors: Tensors) -> Column:
     records, executions = commands.records, commands.executions
     size, failures = len(commands.op), records.of(Form.FAILURE)
-    placed = tensors.select(["command", "device"]).filter(known(tensors["device"]))
+    device = tensors.device()
     status = records.numbers(failures, r"(?P<part>-?\d+)").flatten()
     ops = {
         "inputs": pa.array(records.inputs),
         "outputs": pa.array(records.outputs),
         "waits": _signals(pairs(commands, Form.WAIT), size),
         "emits": _signals(pairs(commands, Form.EMIT), size),
-        "device": _first(placed["device"].combine_chunks(), ints(placed["command"]), size),
+        "device": _first(pa.array(device[device >= 0]), tensors.command[device >= 0], size),
         "status": _first(status, commands.owner[failures], size),
     }
     steps = {

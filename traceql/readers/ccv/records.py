@@ -1,4 +1,4 @@
-"""Finding ccv's lines in a block, and reading all but those of tensors, which few queries need."""
+"""Finding ccv's lines in a block, and telling what each is."""
 
 from enum import IntEnum
 
@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, ints, text, whole
+from traceql.model.columns import Column, Ints, ints, whole
 from traceql.readers.text.block import Block
 from traceql.readers.text.scanning import Scan, other_lines, record_ends
 from traceql.readers.text.strings import extract, flatten, integers, matches
@@ -29,28 +29,29 @@ class Form(IntEnum):
     ODD = 12
 
 
-_NOTES = (b"Total buffer size of ", b"Buffer allocation for ", b"Buffer assignment for ", b"|-Assign ", b"|-Cannot ")
-# Grouped by the byte to search for, with its index.
-_OPENINGS = (
-    (0, b"|-> ", b"|<- ", b"|-Allocate ", *_NOTES[3:]),
-    (0, b"CCV_NNC_"),
-    (2, b"Wait: (", b"Emit: ("),
-    (6, b"Graph Stream "),
-    (0, b"Invalid Status: "),
-    (0, *_NOTES[1:3]),
-    (2, _NOTES[0]),
-    (3, b"[cnnp_"),
-)
+# What a line opens with, grouped by a byte to search for.
+_OPENINGS = {
+    b"|": (b"|-> ", b"|<- ", b"|-Allocate ", b"|-Assign ", b"|-Cannot "),
+    b"V": (b"CCV_NNC_",),
+    b"i": (
+        b"Wait: (",
+        b"Emit: (",
+        b"Invalid Status: ",
+        b"Total buffer size ",
+        b"Buffer allocation ",
+        b"Buffer assignment ",
+    ),
+    b"p": (b"Graph Stream ", b"[cnnp_"),
+}
 _POST = b"POST: "
 
 _N = r"\d{1,9}"
 _POINTER = r"0x[0-9a-fA-F]{1,16}"
 _NULL = r"(?:\(nil\)|0x0)"
-_VALUE = r"-?(?:\d+(?:\.\d{6})?|nan|inf)"
-_TENSOR = (
-    rf"^\|(?:->|<-) [1-9]\d{{0,8}}\. (?:{_NULL} \({_NULL}(?::-1)?\)"
-    rf"|{_POINTER} \((?:{_POINTER}|\(nil\))(?::-?{_N})?\) \[{_N}(?:x{_N})*\](?: {_VALUE}){{0,3}})"
-    r"(?:\s*$|\s+[^\s\d-])"
+_VALUES = r"^(?: -?(?:\d+(?:\.\d{6})?|nan|inf)){0,3}(?:\s*$|\s+[^\s\d-])"
+TENSOR = (
+    rf"(?P<slot>[1-9]\d{{0,8}})\. (?:{_NULL} \({_NULL}(?::-1)?\)|{_POINTER} "
+    rf"\((?:{_NULL}|(?P<address>{_POINTER}))(?::(?P<device>-?{_N}))?\) \[(?P<shape>{_N}(?:x{_N})*)\]$)"
 )
 _PAIRS = rf"\({_N}, {_N}\)(?:, \({_N}, {_N}\))*(?:$|\s)"
 _COMMAND = (
@@ -58,8 +59,11 @@ _COMMAND = (
     rf"(?: \((?P<stream>{_N})\))?(?:$|\s+[^\s(])"
 )
 _PATTERNS = {
-    Form.ODD_COMMAND: r"^CCV_NNC_",
+    Form.INPUT: rf"^\|-> {TENSOR}",
+    Form.OUTPUT: rf"^\|<- {TENSOR}",
+    Form.POST: rf"^POST: \|<- {TENSOR}",
     Form.COMMAND: _COMMAND,
+    Form.ODD_COMMAND: r"^CCV_NNC_",
     Form.WAIT: f"^Wait: {_PAIRS}",
     Form.EMIT: f"^Emit: {_PAIRS}",
     Form.FAILURE: rf"^Invalid Status: -?{_N}\b",
@@ -71,29 +75,24 @@ _PATTERNS = {
 
 
 def scan(block: Block) -> Scan:
-    """A sound tensor line has its `form` and `tensor`. Any other record has `text`, and is odd until that is read."""
-    anchors = np.sort(np.concatenate([block.find(*words, key=key) for key, *words in _OPENINGS]), kind="stable")
-    lines = block.line_of(anchors)
-    form = np.full(len(anchors), Form.ODD, np.int8)
-    form[block.holds(anchors, b"|->")] = Form.INPUT
-    outputs = np.flatnonzero(block.holds(anchors, b"|<-"))
-    form[outputs] = np.where(block.holds(anchors[outputs] - len(_POST), _POST), Form.POST, Form.OUTPUT)
-    starts = anchors - len(_POST) * (form == Form.POST)
+    """A record's `text` recurs in every execution of a graph. The `values` after a tensor's shape do not."""
+    starts = np.sort(np.concatenate([block.find(key, *words) for key, words in _OPENINGS.items()]), kind="stable")
+    tensors = np.flatnonzero(block.bytes.take(starts) == ord("|"))
+    starts[tensors] -= len(_POST) * block.holds(starts[tensors] - len(_POST), _POST)
+    lines = block.line_of(starts)
     ends = record_ends(block, starts, lines)
 
-    rows = np.flatnonzero(form != Form.ODD)
-    tensors = block.slices(anchors[rows], ends[rows])
-    form[rows[~matches(tensors, _TENSOR)]] = Form.ODD
-    rest = np.flatnonzero(form == Form.ODD)
-    texts = block.distinct(anchors[rest], ends[rest])
-    codes = np.full(len(form), -1, np.int32)
-    codes[rest] = ints(texts)
+    after_shape = block.following(b"]", starts[tensors]) + 1
+    goes_on = after_shape < ends[tensors]
+    tensors, after_shape = tensors[goes_on], after_shape[goes_on]
+    values = block.slices(after_shape, ends[tensors])
+    sound = matches(values, _VALUES)  # a line with a value cut short stays whole, and so is odd
+    ends[tensors[sound]] = after_shape[sound]
     records = {
         "line": lines,
         "label": labels(block, starts, lines),
-        "form": form,
-        "text": text(codes, texts.dictionary),
-        "tensor": _spread(tensors, rows, len(form)),
+        "text": block.distinct(starts, ends),
+        "values": _spread(values, tensors, len(starts)),
     }
     return Scan(pa.table(records), other_lines(block, lines))
 
@@ -110,16 +109,17 @@ class Records:
     """The records of one rank, and what its commands' first lines say."""
 
     def __init__(self, table: pa.Table) -> None:
-        self.line, self.tensor = ints(table["line"]), table["tensor"]
+        self.line, self.values = ints(table["line"]), table["values"]
         texts = whole(table["text"])
         self._code, self._texts = ints(texts), trimmed(texts.dictionary)
-        forms = np.full(len(self._texts) + 1, Form.ODD, np.int8)
+        forms, unread = np.full(len(self._texts), Form.ODD, np.int8), np.arange(len(self._texts))
         for form, pattern in _PATTERNS.items():
-            forms[:-1][matches(self._texts, pattern)] = form
-        self.form = np.where(self._code < 0, ints(table["form"]), forms.take(self._code))
+            found = matches(self._texts.take(unread), pattern)
+            forms[unread[found]], unread = form, unread[~found]
+        self.form = forms[self._code]
 
         self.commands = self.of(Form.COMMAND)
-        header, code = extract(self._texts, _COMMAND), self._code[self.commands]
+        header, code = self.fields(self.commands, _COMMAND)
         names = header.pop("name").dictionary_encode()
         self.names, self.name = names.dictionary, ints(names).take(code)
         self.number, self.inputs, self.outputs, self.stream = (
@@ -136,11 +136,17 @@ class Records:
     def texts(self, rows: Ints) -> Column:
         return self._texts.take(self._code[rows])
 
+    def fields(self, rows: Ints, pattern: str) -> tuple[dict[str, Column], Ints]:
+        """The pattern's groups for each distinct text among these records, and which of those each record has."""
+        used = np.zeros(len(self._texts), np.bool_)
+        used[code := self._code[rows]] = True
+        return extract(self._texts.filter(used), pattern), (np.cumsum(used, dtype=np.int32) - 1)[code]
+
     def numbers(self, rows: Ints, pattern: str) -> Column:
         """For each record, the list of the whole numbers in the part that the pattern's group `part` matches."""
-        used, position = np.unique(self._code[rows], return_inverse=True)
-        parts = pc.ascii_trim(extract(self._texts.take(used), pattern)["part"], "(), ")
-        return pc.split_pattern_regex(parts, r"[(), ]+").cast(pa.list_(pa.int64())).take(position)
+        fields, code = self.fields(rows, pattern)
+        numbers = pc.split_pattern_regex(pc.ascii_trim(fields["part"], "(), \t"), r"[(), ]+")
+        return numbers.cast(pa.list_(pa.int64())).take(code)
 
     def pairs(self, form: Form) -> tuple[Ints, Ints, Ints]:
         """The record, stream and signal of each pair on the Wait or the Emit lines."""

@@ -55,10 +55,8 @@ def _further_streams(commands: Commands, signalled: Ints) -> tuple[Ints, Ints]:
     if not further.size:
         return further[0], further[0]
     scheduled = np.flatnonzero(first >= 0)
-    stream, command = np.divmod(
-        np.unique(np.append(first[scheduled].astype(np.int64) << 32 | scheduled, further[1] << 32 | further[0])),
-        1 << 32,
-    )
+    command, stream = np.hstack([further, [scheduled, first[scheduled]]])
+    stream, command = np.divmod(np.unique(stream << 32 | command), 1 << 32)
     is_further = stream != first[command]
     edges = np.flatnonzero((stream[1:] == stream[:-1]) & (is_further[1:] | is_further[:-1]))
     return np.divmod(np.unique(command[edges] << 32 | command[edges + 1]), 1 << 32)

@@ -6,74 +6,57 @@ import pyarrow.compute as pc
 
 from traceql.model.columns import Column, Ints, ints, links, text, whole
 from traceql.readers.ccv.commands import Commands
-from traceql.readers.ccv.records import Form
+from traceql.readers.ccv.records import TENSOR, Form
 from traceql.readers.parallel import in_order
-from traceql.readers.text.block import Block
-from traceql.readers.text.strings import flatten, matches
+from traceql.readers.text.strings import flatten, integers, matches
 
 _ANY_DEVICE = 4095
 _LINES_AT_ONCE = 1 << 15
 
 
-def read_tensors(commands: Commands) -> pa.Table:
-    """One row for each input and output, with its `command`, and with `shape` still as text."""
-    form, owner = commands.records.form, commands.owner
-    wanted = (form <= Form.POST) & (owner >= 0)
+class Tensors:
+    """One row for each input and output, in the model's order. `shape` is a position in `shapes`, or -1."""
 
-    def parse(start: int) -> pa.Table:
-        rows = slice(start, start + _LINES_AT_ONCE)
-        return _parse(whole(commands.records.tensor[rows].filter(wanted[rows])))
+    def __init__(self, commands: Commands) -> None:
+        self._commands, records = commands, commands.records
+        rows = np.flatnonzero((records.form <= Form.POST) & (commands.owner >= 0))
+        self._fields, code = records.fields(rows, r"^(?:POST: )?\|.. " + TENSOR)
+        slots = integers(self._fields["slot"]).astype(np.int32) - 1
 
-    table = pa.concat_tables(in_order(parse, range(0, len(form), _LINES_AT_ONCE)))
-    command, is_output = owner[wanted], form[wanted] != Form.INPUT
-    table = table.append_column("command", pa.array(command))
-    table = table.append_column("role", text(is_output.astype(np.int32), ["in", "out"]))
+        # A POST line replaces the earlier one of its slot. A caller's outputs come after the commands of its graph.
+        key = (commands.owner[rows].astype(np.int64) * 2 + (records.form[rows] != Form.INPUT)) << 31 | slots[code]
+        order = np.argsort(key, kind="stable")
+        order = order[np.diff(key[order], append=-1) != 0]
+        self._rows, self._code = rows[order], code[order]
 
-    # A POST line replaces the earlier one of its slot. A caller's outputs come after the commands of its graph.
-    key = (command.astype(np.int64) * 2 + is_output) << 31 | ints(table["slot"])
-    if (key[1:] > key[:-1]).all():
-        return table
-    order = np.argsort(key, kind="stable")
-    return table.take(order[np.append(np.diff(key[order]) > 0, True)])
+        self.command, self.is_output = commands.owner[self._rows], records.form[self._rows] != Form.INPUT
+        self.slot = slots[self._code]
+        shapes = self._fields["shape"].dictionary_encode()
+        self.shapes = pc.split_pattern(shapes.dictionary, "x").cast(pa.list_(pa.int64()))
+        self.shape = ints(shapes)[self._code]
 
+    def device(self) -> Ints:
+        device = integers(self._fields["device"])
+        return np.where(device == _ANY_DEVICE, -1, device)[self._code]
 
-def as_model(tensors: pa.Table, op: Ints) -> pa.Table:
-    shapes = whole(tensors["shape"])
-    dims = pc.split_pattern(shapes.dictionary, "x").cast(pa.list_(pa.int64()))
-    kept = {name: tensors[name] for name in ("role", "slot", "address", "values")}
-    return pa.table({"op": op[ints(tensors["command"])], "shape": dims.take(shapes.indices), **kept})
+    def table(self) -> pa.Table:
+        columns = {
+            "op": self._commands.op[self.command],
+            "role": text(self.is_output.astype(np.int32), ["in", "out"]),
+            "slot": self.slot,
+            "shape": self.shapes.take(links(self.shape)),
+            "address": self._fields["address"].cast(pa.uint64()).take(self._code),
+            "values": self._values(),
+        }
+        return pa.table(columns)
 
-
-def _parse(lines: Column) -> pa.Table:
-    """The scan has checked each line's form, so its punctuation says where each part is."""
-    _, offsets, data = lines.buffers()
-    offsets = np.frombuffer(offsets, np.int32)[: len(lines) + 1]
-    block = Block(data.to_pybytes() if data else b"")
-    starts, ends = offsets[:-1], offsets[1:]
-    slot, after_slot = block.integers(starts + len("|-> "))
-    absent = block.holds(after_slot, b". (") | block.holds(after_slot, b". 0x0 ")
-    rows = np.flatnonzero(~absent)
-
-    address = block.following(b"(", starts[rows]) + 1
-    shape = block.following(b"[", address) + 1
-    after_shape = block.following(b"]", shape)
-    after_address = np.minimum(block.following(b":", address), shape - len(") ["))
-    device, _ = block.integers(after_address + 1)
-    pointers = block.slices(address, after_address)
-    pointers = pc.if_else(block.holds(address, b"0x"), pointers, None).cast(pa.uint64())
-    present = {
-        "address": pc.if_else(pc.equal(pointers, pa.scalar(0, pa.uint64())), None, pointers),
-        "device": links(np.where(device == _ANY_DEVICE, -1, device)),
-        "shape": block.distinct(shape, after_shape),
-        "values": _values(block.slices(after_shape + 1, ends[rows])),
-    }
-    table = pa.table(present)
-    if absent.any():
-        table = table.take(links(np.where(absent, -1, np.cumsum(~absent) - 1)))
-    return table.append_column("slot", pa.array(slot - 1))
+    def _values(self) -> Column:
+        texts = whole(self._commands.records.values)
+        pieces = np.array_split(self._rows, len(self._rows) // _LINES_AT_ONCE + 1)
+        return pa.chunked_array(list(in_order(lambda rows: _leading_numbers(texts.take(rows)), pieces)))
 
 
-def _values(tails: Column) -> Column:
+def _leading_numbers(tails: Column) -> Column:
     """The numbers that each text begins with, or NULL where there are none."""
     words, rows = flatten(pc.ascii_split_whitespace(pc.ascii_trim(tails, " .|\r\t")))
     is_number = matches(words, r"^-?(?:\d+(?:\.\d+)?|nan|inf)$")

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from traceql.model import flops
-from traceql.model.columns import Column, ints, links, whole
+from traceql.model.columns import Column, ints, links
 from traceql.model.flops import Work
 from traceql.readers.ccv.commands import Commands
+from traceql.readers.ccv.tensors import Tensors
 
 Shape = list[int]  # empty for a tensor that is absent
 _INPUTS, _OUTPUTS = 5, 2  # the slots that any formula looks at
@@ -57,19 +58,18 @@ _FORMULAS: dict[str, Callable[[list[Shape], list[Shape]], Work | None]] = {
 }
 
 
-def work_columns(commands: Commands, tensors: pa.Table) -> dict[str, Column]:
+def work_columns(commands: Commands, tensors: Tensors) -> dict[str, Column]:
     """`flops`, `m`, `n` and `k`, worked out once for each distinct command name and set of shapes."""
-    records, shapes = commands.records, whole(tensors["shape"])
-    is_output, slot = ints(tensors["role"]), ints(tensors["slot"])
-    rows = np.flatnonzero(slot < np.where(is_output, _OUTPUTS, _INPUTS))
+    records = commands.records
+    rows = np.flatnonzero(tensors.slot < np.where(tensors.is_output, _OUTPUTS, _INPUTS))
     signatures = np.full((len(records.name), 1 + _INPUTS + _OUTPUTS), -1, np.int32)
     signatures[:, 0] = records.name
-    signatures[ints(tensors["command"])[rows], (1 + slot + _INPUTS * is_output)[rows]] = ints(shapes)[rows]
+    signatures[tensors.command[rows], 1 + tensors.slot[rows] + _INPUTS * tensors.is_output[rows]] = tensors.shape[rows]
 
     working = np.flatnonzero(records.named(f"^(?:{'|'.join(_FORMULAS)})$"))
     packed = pa.py_buffer(signatures[working])
     distinct = pa.Array.from_buffers(pa.binary(signatures.strides[0]), len(working), [None, packed]).dictionary_encode()
-    dims = [[int(size) for size in shape.split("x")] for shape in shapes.dictionary.to_pylist()] + [[]]
+    dims = [*tensors.shapes.to_pylist(), []]
     found = []
     for signature in distinct.dictionary.to_pylist():
         name, *codes = np.frombuffer(signature, np.int32).tolist()

@@ -15,11 +15,12 @@ from traceql.readers.exla.runs import Entries, split_runs
 from traceql.readers.lines import line_blocks
 from traceql.readers.source import Source
 from traceql.readers.text.deferring import defer_to_methods
-from traceql.readers.text.problems import in_line_order, odd_lines, other_output
+from traceql.readers.text.problems import in_line_order, odd_lines, pass_over
 from traceql.readers.text.scanning import scan_log
 from traceql.readers.text.strings import join, matches
 from traceql.readers.text.wrapping import by_rank, trimmed, unwrapped
 
+_LONGEST_MESSAGE = 50  # lines
 _DEFERRED = ("name", "dur", "clock", "status", "line", "cat", "cache", "device", "number", "parent", "args")
 
 
@@ -35,8 +36,8 @@ def read(source: Source) -> list[Recording]:
         for rank, own in by_rank(records)
         for run in split_runs(Entries(messages, ints(own["message"]), ints(own["line"]), ints(own["time"])))
     ]
-    recordings[0].report(other_output(unclaimed))
-    recordings[0].tally.update({"continuation": len(other) - len(unclaimed), "other": len(unclaimed)})
+    pass_over(recordings[0], unclaimed, other["text"])
+    recordings[0].tally["continuation"] = len(other) - len(unclaimed)
     return recordings
 
 
@@ -46,8 +47,9 @@ def _continue_messages(texts: Column, lines: Column, other: pa.Table) -> tuple[C
     if not len(other) or not alarming.any():
         return texts, other
     message = ints(texts).copy()
-    before = np.searchsorted(ints(lines), ints(other["line"])) - 1
-    claimed = (before >= 0) & alarming[message[before]]
+    entry_lines, other_lines = ints(lines), ints(other["line"])
+    before = np.searchsorted(entry_lines, other_lines) - 1
+    claimed = (before >= 0) & alarming[message[before]] & (other_lines - entry_lines[before] < _LONGEST_MESSAGE)
     rows, firsts = np.unique(before[claimed], return_index=True)
     rest = pa.ListArray.from_arrays(np.append(firsts, claimed.sum()), unwrapped(whole(other["text"]).filter(claimed)))
     longer = join(trimmed(texts.dictionary.take(message[rows])), "\n", pc.binary_join(rest, "\n"))

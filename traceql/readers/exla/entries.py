@@ -21,10 +21,10 @@ _PROGRESS = r"^Batch: \d{1,9}, +[^:]+: +(?:-?\d|NaN|-?Inf|unsupported)"
 
 def scan(block: Block) -> Scan:
     """A record's `text` runs from its level, or is progress text. Its `time` counts from midnight, or from 1970."""
-    anchors = block.find(*_LEVELS)
+    anchors = block.find(b"[", *_LEVELS)
     batches = _progress(block)
     if len(batches):
-        anchors = np.sort(np.concatenate([anchors, batches]))
+        anchors = np.sort(np.append(anchors, batches), kind="stable")
     lines = block.line_of(anchors)
     is_entry = block.bytes[anchors] == ord("[")
     floors = np.maximum(block.line_starts[lines], np.append(0, anchors)[:-1])
@@ -47,7 +47,7 @@ def scan(block: Block) -> Scan:
 
 
 def _progress(block: Block) -> Ints:
-    at = block.find(b"Batch: ")
+    at = block.find(b"B", b"Batch: ")
     return at[matches(block.slices(at, record_ends(block, at, block.line_of(at))), _PROGRESS)] if len(at) else at
 
 
@@ -81,9 +81,8 @@ def _times(block: Block, floors: Ints, levels: Ints) -> tuple[Ints, Ints]:
 
 def _digits(block: Block, at: Ints, shape: bytes) -> tuple[np.ndarray, Mask]:
     """A row for each character of `shape` with the digit found there, and where the text has that shape."""
-    text = np.stack([block.words(at), block.words(at + 8)], axis=1).view(np.uint8)
     wanted = np.frombuffer(shape, np.uint8)[:, None]
-    digits = np.ascontiguousarray(text.T[: len(shape)]) - wanted
+    digits = np.ascontiguousarray(block.sixteen(at).T[: len(shape)]) - wanted
     return digits, (digits <= np.where(wanted == ord("0"), 9, 0).astype(np.uint8)).all(axis=0)
 
 

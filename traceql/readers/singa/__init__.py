@@ -12,7 +12,7 @@ from traceql.readers.singa.queue import Queue, restarts
 from traceql.readers.singa.words import CRASH, EXIT, IMMEDIATE, QUEUE, START, scan
 from traceql.readers.source import Source
 from traceql.readers.text.deferring import defer_to_methods
-from traceql.readers.text.problems import in_line_order, odd_lines, other_output
+from traceql.readers.text.problems import in_line_order, odd_lines, pass_over
 from traceql.readers.text.scanning import scan_log
 from traceql.readers.text.strings import matches
 from traceql.readers.text.wrapping import by_rank
@@ -31,8 +31,10 @@ def read(source: Source) -> list[Recording]:
             recordings.append(_recording(code[start:end], own["line"][start:end], own["length"][start:end], rank))
     is_odd = matches(other["text"], r"Enter[EB]")
     odd, other = other.filter(is_odd), other.filter(~is_odd)
-    recordings[0].report(in_line_order([odd_lines(odd["line"], odd["text"]), other_output(other)]))
-    recordings[0].tally.update(odd=len(odd), other=len(other))
+    recordings[-1].report(odd_lines(odd["line"], odd["text"]))
+    recordings[-1].tally["odd"] = len(odd)
+    recordings[-1].truncated |= bool(len(odd) and odd["line"][-1].as_py() >= words["line"][-1].as_py())
+    pass_over(recordings[0], other)
     return recordings
 
 

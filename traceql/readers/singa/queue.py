@@ -31,11 +31,12 @@ class Queue:
     def __init__(self, code: Ints, line: Column, length: Column) -> None:
         self._code, self._line = code, line
         self._length = ints(length.filter(code == START))
-        flow = np.append(code[code <= QUEUE], np.int8(QUEUE))
-        starts = np.flatnonzero(flow == START)
-        self._finished = flow[1:].take(starts) == EXIT
+        flow = code[code <= QUEUE]
+        self._finished = (np.append(flow, np.int8(QUEUE))[1:] == EXIT)[flow == START]
         self._stray_exits = np.count_nonzero(flow == EXIT) - np.count_nonzero(self._finished)
-        self._runs, self._miscounted = _match(np.cumsum(flow == QUEUE, dtype=np.int32).take(starts), self._length)
+        queued = np.flatnonzero(flow[flow != EXIT] == START).astype(np.int32)
+        queued -= np.arange(len(queued), dtype=np.int32)
+        self._runs, self._miscounted = _match(queued, self._length)
 
         # A start whose operation was queued before the log begins stands for it.
         self._is_event = code >= QUEUE

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from traceql.model.columns import Ints, ints
 from traceql.readers.text.block import Block, begins
 from traceql.readers.text.scanning import Scan, other_text
-from traceql.readers.text.sequences import linked
-from traceql.readers.text.strings import extract, matches
+from traceql.readers.text.sequences import place_among_equals
+from traceql.readers.text.strings import extract, flatten, matches
 from traceql.readers.text.wrapping import labels, unwrapped
 
 MARKERS = ("enter Addrow", "enter Addrcolumn", "enter softmax", "enter cpp softmax", "enter cpu crossentropy")
@@ -41,13 +41,14 @@ def scan(block: Block) -> Scan:
         other = other.filter(~matches(unwrapped(other["text"]), f"^{_CRASH}$"))
 
     lines = block.line_of(at)
+    length = length.astype(np.min_scalar_type(-1 - length.max(initial=0)))
     return Scan(pa.table({"line": lines, "label": labels(block, at, lines), "code": code, "length": length}), other)
 
 
 def _words(block: Block) -> tuple[Ints, Ints]:
-    """Where each word begins, and its code. The second letter of each is an n or an m."""
-    at = np.flatnonzero((block.bytes[1:] - np.uint8(ord("m"))) <= 1)
-    head, tail = block.words(at), block.words(at + 8)
+    """Where each word begins, and its code. The second letter of all but one is an n."""
+    at = np.sort(np.append(block.places(b"n") - 1, block.find(b"y", _WORDS[IMMEDIATE])), kind="stable")
+    head, tail = np.ascontiguousarray(block.sixteen(at).view("<u8").T)
     code = np.full(len(at), -1, np.int8)
     for place, word in enumerate(_WORDS[:IMMEDIATE]):
         code += (begins(head, word[:8]) & begins(tail, word[8:])).view(np.int8) * np.int8(place + 1)
@@ -61,11 +62,11 @@ def _words(block: Block) -> tuple[Ints, Ints]:
 
 def _between(block: Block, starts: Ints, ends: Ints) -> pa.Table:
     """The other output in the gaps between words, a row for each line of a gap."""
-    starts = starts + (block.bytes[starts] <= ord(" "))
-    wide = np.flatnonzero(ends > starts)
-    wide = wide[(ends[wide] - starts[wide] > 1) | (block.bytes[starts[wide]] > ord(" "))]
+    wide = np.flatnonzero(ends - starts > (block.bytes.take(starts) <= ord(" ")))
+    wide = wide[(ends[wide] - starts[wide] > 2) | ~block.holds(starts[wide], b"\r\n")]
     starts, ends = starts[wide], ends[wide]
-    breaks = block.line_ends if len(wide) else wide
-    breaks = breaks[breaks < linked(ends, np.searchsorted(starts, breaks, "right") - 1)]
-    pieces = (np.sort(np.append(*pair), kind="stable") for pair in ((starts, breaks + 1), (ends, breaks)))
-    return other_text(block, *pieces)
+    pieces, gap = flatten(pc.split_pattern(block.slices(starts, ends), "\n"))
+    lengths = ints(pc.binary_length(pieces))
+    offsets = np.cumsum(lengths + 1) - lengths - 1
+    starts = starts[gap] + offsets - offsets[np.arange(len(gap)) - place_among_equals(gap)]
+    return other_text(block, starts, starts + lengths)

@@ -6,6 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from traceql.model.columns import Column, Ints
+from traceql.model.recording import Recording
+from traceql.readers import OTHER_OUTPUT
 from traceql.readers.text.strings import join
 from traceql.readers.text.wrapping import trimmed, unwrapped
 
@@ -21,12 +23,15 @@ def odd_lines(lines: Ints, texts: Column) -> pa.Table:
     return warnings(lines, join("cut off or not understood: ", _excerpt(trimmed(texts))))
 
 
-def other_output(other: pa.Table) -> pa.Table:
-    """One row for all that is no part of the log."""
+def pass_over(recording: Recording, other: pa.Table, searched: Column | None = None) -> None:
+    """Report in one row all that is no part of the log, and offer it, or else `searched`, to be checked for formats."""
     first = other.slice(0, 1)
     count = "1 line" if len(other) == 1 else f"{len(other):,} lines"
     message = join(f"passed over {count} of other output, starting with: ", _excerpt(unwrapped(first["text"])))
-    return _rows(first["line"], "info", message)
+    recording.report(_rows(first["line"], "info", message))
+    recording.tally["other"] = len(other)
+    texts = other["text"] if searched is None else searched
+    recording.defer([OTHER_OUTPUT], lambda _: {OTHER_OUTPUT: texts})
 
 
 def in_line_order(problems: Iterable[pa.Table]) -> pa.Table:

@@ -22,7 +22,7 @@ class Scan(NamedTuple):
 def scan_log(blocks: Iterable[bytes], scan: Callable[[Block], Scan]) -> Scan:
     def scan_block(data: bytes) -> tuple[Scan, int]:
         block = Block(data)
-        return scan(block), len(block.line_ends) - 1
+        return scan(block), int(block.line_of(np.array([block.size]))[0])
 
     parts, first_line = [], 1
     for found, breaks in in_order(scan_block, blocks):
@@ -30,7 +30,7 @@ def scan_log(blocks: Iterable[bytes], scan: Callable[[Block], Scan]) -> Scan:
         first_line += breaks
     if not parts:
         return scan(Block(b""))
-    return Scan(*(pa.concat_tables(tables, promote_options="default") for tables in zip(*parts, strict=True)))
+    return Scan(*(pa.concat_tables(tables, promote_options="permissive") for tables in zip(*parts, strict=True)))
 
 
 def record_ends(block: Block, starts: Ints, lines: Ints) -> Ints:

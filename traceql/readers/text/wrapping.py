@@ -38,10 +38,12 @@ def trimmed(records: Column) -> Column:
 
 def labels(block: Block, starts: Ints, lines: Ints) -> Column:
     """The rank that each record's line is labelled with, given for the first record of a line."""
-    wrapped = np.flatnonzero(starts > block.line_starts[lines])
-    wrapped = wrapped[(wrapped == 0) | (lines[wrapped] != lines[wrapped - 1])]
+    wrapped = np.flatnonzero(block.bytes.take(starts - 1) != ord("\n"))
+    wrapped = wrapped[(starts[wrapped] > 0) & ((wrapped == 0) | (lines[wrapped] != lines[wrapped - 1]))]
+    if not len(wrapped):
+        return pa.nulls(len(starts))
     prefixes = block.distinct(block.line_starts[lines[wrapped]], starts[wrapped])
-    labelled = matches(prefixes.dictionary, _LABEL) if len(wrapped) else np.zeros(0, np.bool_)
+    labelled = matches(prefixes.dictionary, _LABEL)
     if not labelled.any():
         return pa.nulls(len(starts))
     of_prefix = np.full(len(labelled), -1)
