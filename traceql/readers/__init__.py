@@ -59,7 +59,8 @@ def recognise(source: Source) -> str:
                 continue
             places = {name: pc.find_substring_regex(window, FORMATS[name].signature).as_py() for name in names}
             name = min(places, key=places.__getitem__)
-            opens_the_file = not number and b"\n" not in window[: places[name]].strip()
+            before = window[: places[name]].lstrip().split(b"\n")[:-1]
+            opens_the_file = not number and len(before) <= 2 and all(line.strip() for line in before)
             if _QUOTING_NAME.search(source.name) and not opens_the_file:
                 raise NotALogError(
                     f"{source.name} is a document or program that quotes {FORMATS[name].title} records; "

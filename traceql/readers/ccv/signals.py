@@ -55,7 +55,7 @@ def _further_streams(commands: Commands, signalled: Ints) -> tuple[Ints, Ints]:
     if not further.size:
         return further[0], further[0]
     scheduled = np.flatnonzero(first >= 0)
-    command, stream = np.hstack([further, [scheduled, first[scheduled]]])
+    command, stream = np.hstack([further, np.stack([scheduled, first[scheduled]])])
     stream, command = np.divmod(np.unique(stream << 32 | command), 1 << 32)
     is_further = stream != first[command]
     edges = np.flatnonzero((stream[1:] == stream[:-1]) & (is_further[1:] | is_further[:-1]))

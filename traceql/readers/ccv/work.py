@@ -69,7 +69,7 @@ def work_columns(commands: Commands, tensors: Tensors) -> dict[str, Column]:
     working = np.flatnonzero(records.named(f"^(?:{'|'.join(_FORMULAS)})$"))
     packed = pa.py_buffer(signatures[working])
     distinct = pa.Array.from_buffers(pa.binary(signatures.strides[0]), len(working), [None, packed]).dictionary_encode()
-    dims = [*tensors.shapes.to_pylist(), []]
+    dims: list[Shape] = [*tensors.shapes.to_pylist(), []]
     found = []
     for signature in distinct.dictionary.to_pylist():
         name, *codes = np.frombuffer(signature, np.int32).tolist()

@@ -83,7 +83,7 @@ def _digits(block: Block, at: Ints, shape: bytes) -> tuple[np.ndarray, Mask]:
     """A row for each character of `shape` with the digit found there, and where the text has that shape."""
     wanted = np.frombuffer(shape, np.uint8)[:, None]
     digits = np.ascontiguousarray(block.sixteen(at).T[: len(shape)]) - wanted
-    return digits, (digits <= np.where(wanted == ord("0"), 9, 0).astype(np.uint8)).all(axis=0)
+    return digits, np.logical_and.reduce(digits <= np.where(wanted == ord("0"), 9, 0).astype(np.uint8))
 
 
 def _number(digits: np.ndarray) -> Ints:
