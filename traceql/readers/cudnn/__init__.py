@@ -11,12 +11,14 @@ from traceql.model.columns import Column, Ints, Mask, coded, links, nullable, te
 from traceql.model.recording import Recording
 from traceql.model.schema import Kind, Status
 from traceql.readers.cudnn import pairing
+from traceql.readers.cudnn.arguments import arguments
 from traceql.readers.cudnn.bodies import Bodies
+from traceql.readers.cudnn.operations import Operations
 from traceql.readers.cudnn.ranges import last_of_each
 from traceql.readers.cudnn.records import Records, Words, gather, problem_rows
 from traceql.readers.cudnn.scan import NO_CLOCK, Scan, scan
-from traceql.readers.cudnn.syntax import matches
 from traceql.readers.source import Source
+from traceql.readers.text.strings import matches
 
 _FORMATS = {"cudnn": "(?i)cudnn", "cublas": "(?i)cublas", "hipblaslt": "HIPBLASLT"}
 _COMPUTES = (
@@ -31,10 +33,13 @@ _STATUS = r"\bstatus: type=cudnnStatus_t; val="
 
 
 def read(source: Source) -> list[Recording]:
-    log = scan(source)
-    if log is None or not len((records := gather(log)).first):
+    gathered = [(log, gather(log)) for log in scan(source)]
+    if not any(len(records.first) for _, records in gathered):
         return []
+    return [_recording(log, records) for log, records in gathered]
 
+
+def _recording(log: Scan, records: Records) -> Recording:
     status = _report_status(log, records)
     reports = status != Status.OK
     messages = reports | records.level.like("^(?:Info|Hints?)$")
@@ -71,15 +76,17 @@ def read(source: Source) -> list[Recording]:
             "problems": pa.concat_tables([records.problems, lost]).sort_by("line"),
             **_stated_columns(log, records, events, ends[events]),
         },
+        rank=log.rank,
         truncated=records.truncated,
         tally={"events": len(events), "returns": len(closed), "problems": len(orphans)},
     )
-    bodies = Bodies(log, records, events, ends[events], kinds[events] == Kind.OP)
+    bodies = Bodies(log, records, events, ends[events])
+    operations = Operations(bodies, kinds[events] == Kind.OP)
     recording.defer(["stream"], lambda _: {"stream": _streams(log, records, events)})
-    recording.defer(["args"], lambda _: {"args": bodies.args()})
-    recording.defer(["tensors"], lambda _: {"tensors": bodies.tensors()})
-    recording.defer(["flops", "m", "n", "k"], lambda _: bodies.work())
-    return [recording]
+    recording.defer(["args"], lambda _: {"args": arguments(bodies.of(np.arange(len(events))))})
+    recording.defer(["tensors"], lambda _: {"tensors": operations.tensors()})
+    recording.defer(["flops", "m", "n", "k"], lambda _: operations.work())
+    return recording
 
 
 def _report_status(log: Scan, records: Records) -> Ints:
@@ -117,7 +124,7 @@ def _stated_columns(log: Scan, records: Records, events: Ints, ends: Ints) -> di
         "process": words(records.process),
         "thread": words(records.thread),
         "device": records.device.words.cast(pa.int64()).take(links(records.device.codes[events])),
-        "line": log.numbers(records.first[events]),
+        "line": log.numbers[records.first[events]],
         "clock": nullable(clock, clock != NO_CLOCK),
         "dur": nullable(dur, (ends >= 0) & (clock != NO_CLOCK) & (dur >= 0)),
     }
@@ -125,9 +132,7 @@ def _stated_columns(log: Scan, records: Records, events: Ints, ends: Ints) -> di
 
 def _streams(log: Scan, records: Records, events: Ints) -> Column:
     """`StreamId=NULL` means that the call has no handle; the default stream is `(nil)` or zeros."""
-    label = r"(?:StreamId(?:=|: )|\] .* stream=)"
+    label = r"(?:StreamId(?:=|: )| stream=)"
     lines = np.where(records.footer >= 0, records.footer, records.first)[events]
-    pointers, labelled = log.pointers_after(label, lines)
-    valid = np.zeros(len(events), np.bool_)
-    valid[labelled] = ~matches(log.texts, f"{label}NULL")[log.codes[lines[labelled]]]
-    return nullable(pointers.view(np.int64), valid)
+    stated = matches(log.texts, f"{label}[^N]")[log.codes[lines]]
+    return nullable(log.pointers_after(label, lines).view(np.int64), stated)

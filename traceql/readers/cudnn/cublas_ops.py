@@ -2,8 +2,7 @@
 
 import re
 
-from traceql.model import flops
-from traceql.readers.cudnn.operands import Operand, Operation, dtype_of, sizes
+from traceql.readers.cudnn.operands import Operand, Operation, dtype_of, product, sizes
 from traceql.readers.cudnn.parameters import Parameter, Pointer
 
 _PRODUCT = re.compile(r"cublas(?:Xt)?([A-Z]*?)(?:[gG]em([mv]))(?!Grouped)")
@@ -13,9 +12,9 @@ _LETTERS = {"H": "float16", "T": "bfloat16", "S": "float32", "D": "float64", "C"
 
 def classic(call: Parameter) -> Operation:
     """A GEMM or GEMV. `beta` is only a pointer, so whether the result is also read is not known."""
-    if not (product := _PRODUCT.match(call.name)):
-        return Operation([])
-    letters, vector = product[1], product[2] == "v"
+    if not (function := _PRODUCT.match(call.name)):
+        return Operation([], [])
+    letters, vector = function[1], function[2] == "v"
     m, n, k = (call[name].value for name in "mnk")
     batch = [call["batchCount"].value] if "Batched" in call.name else []
     if vector:
@@ -33,8 +32,7 @@ def classic(call: Parameter) -> Operation:
             dtype = dtype_of(call[f"{name}type"].value) or _LETTERS.get(letter)
             shared = batch and call[f"stride{name}"].value == 0
             operands.append(Operand(role, name, sizes(shape if shared else batch + shape), dtype, pointer.place))
-    problem = sizes([m, n, k, *batch])
-    return Operation(operands, flops.matmul(*problem) if problem else None)
+    return Operation(operands, product(m, n, k, batch))
 
 
 def light(call: Parameter) -> Operation:
@@ -52,8 +50,9 @@ def light(call: Parameter) -> Operation:
             operands.append(Operand(role, name, shape, dtype_of(layout["type"].value), pointer.place))
     result, settings = call["Ddesc"], call["computeDesc"]
     k = call["Adesc"]["rows" if _transposed(settings["transa"]) or _transposed(settings["transA"]) else "cols"].value
-    problem = sizes([result["rows"].value, result["cols"].value, k, result["batchCount"].value or 1])
-    return Operation(operands, flops.matmul(*problem) if problem else None)
+    return Operation(
+        operands, product(result["rows"].value, result["cols"].value, k, [result["batchCount"].value or 1])
+    )
 
 
 def _transposed(operation: Parameter) -> bool:

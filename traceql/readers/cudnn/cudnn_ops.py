@@ -2,8 +2,7 @@
 
 import re
 
-from traceql.model import flops
-from traceql.readers.cudnn.operands import Operand, Operation, dtype_of, sizes
+from traceql.readers.cudnn.operands import Operand, Operation, Term, convolution, dtype_of, sizes
 from traceql.readers.cudnn.parameters import Parameter, Pointer
 
 _SCRATCH = re.compile(r"work_?space|reserve|states|temp|indices|devSeq|alpha|beta", re.I)
@@ -52,11 +51,10 @@ def _described_pointers(call: Parameter) -> list[tuple[Parameter, Parameter]]:
     return found
 
 
-def _convolution(call: Parameter) -> flops.Work | None:
+def _convolution(call: Parameter) -> list[Term]:
     """Each pass does the products of the forward one. The forward output is y, or dy in a backward pass."""
     tensors = [sizes(child["dimA"].value) for child in call if child.type == "cudnnTensorDescriptor_t"]
     weight = next((sizes(child["dimA"].value) for child in call if child.type == "cudnnFilterDescriptor_t"), None)
     if "Convolution" not in call.name or len(tensors) < 2:
-        return None
-    output = tensors[0 if "BackwardData" in call.name else -1]
-    return flops.convolution(output, weight) if output and weight else None
+        return []
+    return convolution(tensors[0 if "BackwardData" in call.name else -1], weight)

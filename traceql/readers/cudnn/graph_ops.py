@@ -1,11 +1,9 @@
 """The tensors and arithmetic of `cudnnBackendExecute`: its plan has the shapes, its variant pack the addresses."""
 
 import re
-from math import prod
 
 from traceql.model import flops
-from traceql.model.flops import Work
-from traceql.readers.cudnn.operands import Operand, Operation, dtype_of, sizes
+from traceql.readers.cudnn.operands import Operand, Operation, Term, convolution, dtype_of, product, sizes
 from traceql.readers.cudnn.parameters import Parameter, Pointer
 
 _TENSOR = "CUDNN_BACKEND_TENSOR_DESCRIPTOR"
@@ -35,18 +33,20 @@ def execute(call: Parameter) -> Operation:
                 shape, dtype = sizes(tensor["dimA"].value), dtype_of(tensor["type"].value)
                 for role in roles:
                     operands.setdefault((role, pointer.place), Operand(role, name, shape, dtype, pointer.place))
-    works = [work for node in nodes if (work := _work(node))]
-    total = Work(sum(work.flops for work in works)) if len(works) > 1 else next(iter(works), None)
-    return Operation(list(operands.values()), total)
+    return Operation(list(operands.values()), [term for node in nodes for term in _terms(node)])
 
 
-def _work(node: Parameter) -> Work | None:
+def _terms(node: Parameter) -> list[Term]:
     shapes = {tensor.name.lower().removesuffix("desc"): sizes(tensor["dimA"].value) for tensor in node}
     if "CONVOLUTION" in node.type:
-        output, weight = shapes.get("y") or shapes.get("dy"), shapes.get("w") or shapes.get("dw")
-        return flops.convolution(output, weight) if output and weight else None
+        return convolution(shapes.get("y") or shapes.get("dy"), shapes.get("w") or shapes.get("dw"))
     if "MATMUL" in node.type and (a := shapes.get("a")) and (c := shapes.get("c")) and len(c) > 1:
-        return flops.matmul(c[-2], c[-1], a[-1], prod(c[:-2]))
+        return product(c[-2], c[-1], a[-1], c[:-2])
     if "SDPA_FWD" in node.type and (q := shapes.get("q")) and (v := shapes.get("v")) and len(q) == len(v) == 4:
-        return flops.attention(q[0] * q[1], q[2], v[2], q[3], v[3])
-    return None
+        return [Term(_attention, (q, v))]
+    return []
+
+
+def _attention(q: list[int], v: list[int]) -> flops.Work:
+    """Both are batch, heads, length, width."""
+    return flops.attention(q[0] * q[1], q[2], v[2], q[3], v[3])

@@ -1,11 +1,16 @@
 """What an op reads and writes, and how much arithmetic it does."""
 
 import re
+from collections.abc import Callable
+from math import prod
 from typing import Any, NamedTuple
 
+from traceql.model import flops
 from traceql.model.flops import Work
+from traceql.readers.cudnn.parameters import Size
 
-_LIMIT = 1 << 63
+Shape = list[int | Size]
+
 _SPELLINGS = {
     "float16": "HALF|R_16F",
     "bfloat16": "BFLOAT16|R_16BF",
@@ -30,14 +35,21 @@ _DTYPES = {word: dtype for dtype, words in _SPELLINGS.items() for word in words.
 class Operand(NamedTuple):
     role: str
     name: str
-    shape: list[int] | None
+    shape: Shape | None
     dtype: str | None
     pointer: int  # the place of its address among those of the record
 
 
+class Term(NamedTuple):
+    """A function of `model.flops` with its arguments. Each is a size or a shape, not yet known as numbers."""
+
+    function: Callable[..., Work]
+    arguments: tuple[Any, ...]
+
+
 class Operation(NamedTuple):
     operands: list[Operand]
-    work: Work | None = None
+    terms: list[Term]
 
 
 def dtype_of(word: Any) -> str | None:
@@ -45,11 +57,19 @@ def dtype_of(word: Any) -> str | None:
     return _DTYPES.get(re.sub("^(?:CUDNN_DATA|CUDA|HIP)_", "", word), word) if isinstance(word, str) else None
 
 
-def sizes(values: Any) -> list[int] | None:
+def sizes(values: Any) -> Shape | None:
     """`values` if they can be a shape: a descriptor that was never set prints `[]` or -1."""
-    sound = isinstance(values, list) and values and all(type(size) is int and 0 <= size < _LIMIT for size in values)
-    return values if sound else None
+    sound = isinstance(values, list) and all(isinstance(size, Size) or size in (0, 1) for size in values)
+    return [size if isinstance(size, Size) else int(size) for size in values] if sound and values else None
 
 
-def countable(work: Work | None) -> Work | None:
-    return work if work and work.flops < _LIMIT else None
+def product(m: Any, n: Any, k: Any, batch: Shape) -> list[Term]:
+    return [Term(_batched, (*problem[:3], problem[3:]))] if (problem := sizes([m, n, k, *batch])) else []
+
+
+def convolution(output: Shape | None, weight: Shape | None) -> list[Term]:
+    return [Term(flops.convolution, (output, weight))] if output and weight else []
+
+
+def _batched(m: int, n: int, k: int, batch: list[int]) -> Work:
+    return flops.matmul(m, n, k, prod(batch))

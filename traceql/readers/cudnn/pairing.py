@@ -67,7 +67,7 @@ def originals_of(log: Scan, records: Records, ops: Mask) -> Ints:
         return found
 
     def address(label: str) -> Ints:
-        return log.pointers_after(label, np.where(ops, records.find(log, label), -1))[0].view(np.int64)
+        return log.pointers_after(label, np.where(ops, records.find(log, label), -1)).view(np.int64)
 
     a, b, c, d = (address(rf" {name}(?:=|(?:array)?: type=[^;]*; val=)") for name in "ABCD")
     matrices = (a + b, np.where(d != 0, d, c))  # a library may swap A and B

@@ -9,17 +9,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
-from traceql.readers.cudnn.syntax import POINTER
+from traceql.readers.cudnn.syntax import POINTER, SIZE
 
 _MAX_DEPTH = 24
 _PARAMETER = re.compile(
     r"(?:[iwe]!)?(?P<indent>\s*)(?P<name>\S*): (?:type|location)=(?P<type>[^;]*)(?::|; \w+=(?P<value>.*?);?)$", re.I
 )
 _REASON = re.compile(r"(CUDNN_STATUS_\w+); Reason: ?(.*)")
-_LT_LINE = re.compile(r"\s*\[\w+\]\[\w+\]\[(\w+)\]\[[\w:]+\]\s*(.*)")
-_LT_TOKEN = re.compile(r"(\w+)=(?:(\[[-\d, ]*\])|(\[)|([^\s\]]*))|\]")
+_LT_LINE = re.compile(r"[^[]*\[\w+\]\[[^]]+\]\[(\w+)\]\[[\w:]+\]\s*(.*)")
+_LT_TOKEN = re.compile(rf"(\w+)=(?:(\[[-\d, {SIZE}]*\])|(\[)|([^\s\]]*))|\]")
 _ADDRESS = re.compile(rf"(?:POINTER \(IN HEX:)?(?:0[xX])*(?:{POINTER}(\d+){POINTER}|\(nil\)|0{{16}}|(?<=[xX])0+)\)?")
 _ENUM = re.compile(r"([A-Za-z][\w|]*) ?\((?:-?\d+|0x\w+)\)")
 _WORKSPACE = re.compile(r"work_?space_?size(?:_?in_?bytes)?", re.I)
@@ -48,10 +48,24 @@ _CHILDREN = {
 _CALL_PARAMETERS = re.compile(r"attribute(?:Name|Type)|variantPack|handle")
 
 
-class Pointer(NamedTuple):
+@dataclass(frozen=True)
+class Pointer:
     """Stands for the address that is the nth of its record."""
 
     place: int
+
+    def __str__(self) -> str:
+        return f"0x{POINTER}{self.place}{POINTER}"
+
+
+@dataclass(frozen=True)
+class Size:
+    """Stands for the whole number above 1 that is the nth of its record."""
+
+    place: int
+
+    def __str__(self) -> str:
+        return f"{SIZE}{self.place}{SIZE}"
 
 
 @dataclass
@@ -76,8 +90,6 @@ class Parameter:
 
     def plain(self) -> Any:
         """As JSON holds it. Elements `[0]`, `[1]`... become a list, and a name that repeats gets `_2`, `_3`..."""
-        if isinstance(self.value, Pointer):
-            return f"0x{POINTER}{self.value.place}{POINTER}"
         if self.children is None:
             return self.value
         members: dict[str, Any] = {}
@@ -98,8 +110,10 @@ _ABSENT = Parameter("")
 
 def parse(name: str, lines: list[str]) -> Parameter:
     """A call of the function `name`, with its parameters as children. `lines` may go on into its return record."""
-    places = count()
-    lines = [re.sub(POINTER, lambda _: f"{POINTER}{next(places)}{POINTER}", t) if POINTER in t else t for t in lines]
+    places = {POINTER: count(), SIZE: count()}
+    lines = re.sub(
+        f"[{POINTER}{SIZE}]", lambda mark: f"{mark[0]}{next(places[mark[0]])}{mark[0]}", "\n".join(lines)
+    ).split("\n")
     if lt := _LT_LINE.fullmatch(lines[0]):
         return Parameter(name, "Lt", children=[*_lt_parameters(lt[2], lt[1]), Parameter("level", value=lt[1])])
     parsed = [_parse_line(line) for line in lines]
@@ -187,6 +201,8 @@ def _value(text: str) -> Any:
     text = text.removesuffix(" (defaultStream)")
     if re.fullmatch(r"-?\d{1,20}", text) and text != "0" * 16:
         return int(text)
+    if size := re.fullmatch(rf"{SIZE}(\d+){SIZE}", text):
+        return Size(int(size[1]))
     if text.startswith("[") and text.endswith("]") and text.count("[") == 1:
         return [_value(element.strip()) for element in text[1:-1].split(",") if element.strip()]
     if address := _ADDRESS.fullmatch(text):

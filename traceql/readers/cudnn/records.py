@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from traceql.model.columns import Column, Ints, Mask, ints
 from traceql.readers.cudnn import syntax
 from traceql.readers.cudnn.scan import Scan
-from traceql.readers.cudnn.syntax import Line, matches
+from traceql.readers.cudnn.syntax import Line
+from traceql.readers.text.strings import extract, matches
 
 
 class Words(NamedTuple):
@@ -30,6 +31,7 @@ class Records:
     first: Ints
     footer: Ints
     body: Ints  # the lines of all records, headers and footers included, record after record
+    codes: Ints  # the text of each line in `body`
     offsets: Ints  # where each record starts in `body`, and where the last ends
     clock: Ints
     name: Words
@@ -46,13 +48,13 @@ class Records:
         found = np.full(len(self.first), -1)
         wanted = matches(log.texts, pattern)
         if wanted.any():
-            places = np.flatnonzero(wanted[log.codes][self.body])
+            places = np.flatnonzero(wanted.take(self.codes))
             found[np.searchsorted(self.offsets, places, "right") - 1] = self.body[places]
         return found
 
 
 def gather(log: Scan) -> Records:
-    forms = log.forms[log.codes]
+    forms = log.forms.take(log.codes)
     if log.unterminated and _is_cut(log, forms[-1]):
         forms[-1] = Line.ODD
     first = np.flatnonzero((forms == Line.HEADER) | (forms == Line.LT))
@@ -91,6 +93,7 @@ def gather(log: Scan) -> Records:
         first,
         footer,
         body,
+        log.codes[body],
         np.append(starts, len(body)),
         log.clocks_on(time),
         **_fields(log, first, np.where(is_lt, first, footer)),
@@ -110,16 +113,15 @@ def _is_cut(log: Scan, form: int) -> bool:
 def _fields(log: Scan, first: Ints, last: Ints) -> dict[str, Words]:
     """What each record's first and last lines say."""
 
-    def extract(form: Line, pattern: str) -> Column:
-        return pc.extract_regex(pc.if_else(log.forms == form, log.texts, None), pattern)
+    def groups(form: Line, pattern: str) -> dict[str, Column]:
+        return extract(pc.if_else(log.forms == form, log.texts, None), pattern)
 
-    def words(found: list[Column], field: str, lines: Ints) -> Words:
-        texts = pc.coalesce(*(pc.struct_field(struct, field) for struct in found))
-        encoded = pc.if_else(pc.equal(texts, ""), None, texts).cast(pa.string()).dictionary_encode()
+    def words(found: list[dict[str, Column]], field: str, lines: Ints) -> Words:
+        encoded = pc.coalesce(*(fields[field] for fields in found)).cast(pa.string()).dictionary_encode()
         return Words(np.where(lines < 0, -1, ints(encoded)[log.codes[lines]]), encoded.dictionary)
 
-    header, footer = extract(Line.HEADER, syntax.HEADER), extract(Line.FOOTER, syntax.FOOTER)
-    lt = extract(Line.LT, syntax.LT)
+    header, footer = groups(Line.HEADER, syntax.HEADER), groups(Line.FOOTER, syntax.FOOTER)
+    lt = groups(Line.LT, syntax.LT)
     return {
         **{field: words([header, lt], field, first) for field in ("name", "library", "level")},
         **{field: words([footer], field, last) for field in ("process", "device")},
@@ -144,4 +146,4 @@ def _problems(log: Scan, forms: Ints, incomplete: Ints, strays: Ints, headers: I
 
 def problem_rows(log: Scan, lines: Ints, severity: str, message: str) -> pa.Table:
     texts = {"severity": pa.repeat(severity, len(lines)), "message": pa.repeat(message, len(lines))}
-    return pa.table({"line": log.numbers(lines), **texts})
+    return pa.table({"line": log.numbers[lines], **texts})

@@ -1,191 +1,165 @@
-"""From bytes to one small integer for each line. A log repeats few texts once its clocks and pointers are set aside."""
+"""From bytes to a small integer for each line. A log repeats few texts once its clocks and pointers are set aside."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, ints, known
+from traceql.model.columns import Column, Ints, ints, known, nullable
 from traceql.readers.cudnn import syntax
-from traceql.readers.cudnn.ranges import last_of_each, spread
-from traceql.readers.cudnn.syntax import POINTER, Line, matches
-from traceql.readers.cudnn.varying import MARGIN, Bytes, Pointers, lift_clocks, lift_pointers
+from traceql.readers.cudnn.ranges import last_of_each, offsets_of
+from traceql.readers.cudnn.syntax import POINTER, SIZE, Line
+from traceql.readers.cudnn.unwrap import FOREIGN, unwrap
+from traceql.readers.cudnn.varying import Pointers, lift_clocks, lift_pointers, opened, strings
 from traceql.readers.lines import line_blocks, split_lines
 from traceql.readers.parallel import in_order
 from traceql.readers.source import Source
+from traceql.readers.text.strings import matches
+from traceql.readers.text.wrapping import by_rank
 
 NO_CLOCK = -1
-_FOREIGN = "\x00"  # starts the text of a line that has none of the log's forms
 
 
 @dataclass
 class Scan:
-    """A whole log. Lines are counted from 0, and those that had been glued together count separately."""
+    """The lines of one rank, counted from 0. Lines that had been glued together count separately.
 
-    texts: Column  # the distinct lines, unwrapped
-    forms: Ints  # the `Line` of each text
-    codes: Ints  # the text of each line
-    clock_lines: Ints
-    clocks: Ints
-    pointer_lines: Ints
+    Within a block, lines of the same bytes share an entry. Entries that differ only in clock or pointers share a text.
+    """
+
+    texts: Column
+    forms: Ints  # of each text: its `Line`
+    pointer_counts: Ints  # of each text
+    clocks: Ints  # of each entry
+    pointer_ends: Ints  # of each entry: where its pointers end in `pointers`
     pointers: Pointers
-    glued: Ints  # the lines that no line break comes before
-    unterminated: bool  # no line break comes after the last
-
-    @cached_property
-    def pointer_counts(self) -> Ints:
-        """For each text."""
-        return ints(pc.count_substring(self.texts, POINTER))
-
-    def numbers(self, lines: Ints) -> Ints:
-        """Line numbers, as an editor shows them."""
-        return lines + 1 - np.searchsorted(self.glued, lines, "right")
+    entries: Ints  # of each line
+    codes: Ints  # of each line: its text
+    numbers: Ints  # of each line: its number, as an editor shows it
+    unterminated: bool  # no line break comes after the last line
+    rank: int | None = None
 
     def clocks_on(self, lines: Ints) -> Ints:
-        by_line = np.full(len(self.codes) + 1, NO_CLOCK)  # the last place answers for line -1
-        by_line[self.clock_lines] = self.clocks
-        return by_line[lines]
+        return np.where(lines < 0, NO_CLOCK, self.clocks[self.entries[lines]])
 
-    def pointers_after(self, label: str, lines: Ints) -> tuple[Pointers, Ints]:
-        """The pointer that follows the pattern `label` on each of `lines`, and which of them have the label at all."""
-        before = pc.extract_regex(self.texts, rf"^(?P<before>.*?{label}(?:POINTER \(IN HEX:)?(?:0[xX])*)(?P<first>.)")
-        labelled = np.flatnonzero(np.append(known(before), False)[np.where(lines < 0, -1, self.codes[lines])])
-        codes = self.codes[lines[labelled]]
-        place = ints(pc.count_substring(before.field("before"), POINTER))[codes]
-        lifted = matches(before.field("first"), POINTER)[codes]
+    def first_pointers(self, lines: Ints) -> Ints:
+        """Where each line's pointers start. It is the last ones of an entry that count, for a wrapper may have some."""
+        return self.pointer_ends[self.entries[lines]] - self.pointer_counts[self.codes[lines]]
+
+    def pointers_after(self, label: str, lines: Ints) -> Pointers:
+        """The pointer that follows the pattern `label` on each of `lines`, or 0."""
+        pattern = rf"{label}(?:POINTER \(IN HEX:)?(?:0[xX])*{POINTER}"
+        having = np.flatnonzero(matches(self.texts, pattern))
+        places = np.full(len(self.texts), -1)
+        before = pc.replace_substring_regex(self.texts.take(having), f"{pattern}.*", "")
+        places[having] = ints(pc.count_substring(before, POINTER))
+        places = np.where(lines < 0, -1, places[self.codes[lines]])
+        rows = np.flatnonzero(places >= 0)
         values = np.zeros(len(lines), np.uint64)
-        first = np.searchsorted(self.pointer_lines, lines[labelled[lifted]])
-        values[labelled[lifted]] = self.pointers[first + place[lifted]]
-        return values, labelled
+        values[rows] = self.pointers[self.first_pointers(lines[rows]) + places[rows]]
+        return values
+
+    def of_rank(self, rank: int | None, lines: Ints) -> Scan:
+        picked = {field: getattr(self, field)[lines] for field in ("entries", "codes", "numbers")}
+        return replace(self, **picked, rank=rank, unterminated=self.unterminated and lines[-1] == len(self.codes) - 1)
 
 
 class _Block(NamedTuple):
     texts: Column
-    codes: Ints
     wrappers: Column
-    clock_lines: Ints
+    codes: Ints  # this and the next three: of each entry
+    ranks: Ints | None
     clocks: Ints
-    pointer_lines: Ints
+    pointer_ends: Ints
     pointers: Pointers
-    glued: Ints
-    unterminated: bool
+    entries: Ints
+    numbers: Ints | None = None  # from 0, where lines have been cut apart
+    unterminated: bool = False
 
 
-def scan(source: Source) -> Scan | None:
+def scan(source: Source) -> Iterator[Scan]:
+    """One scan for each rank that labels its lines, or else one for the whole log."""
     blocks = list(in_order(_scan_block, line_blocks(source)))
     if not blocks:
-        return None
-    merged = pa.chunked_array([block.texts for block in blocks]).cast(pa.large_string()).combine_chunks()
-    merged = merged.dictionary_encode()
-    renamed = np.split(ints(merged), np.cumsum([len(block.texts) for block in blocks[:-1]], dtype=np.int64))
-    starts = np.cumsum([0, *(len(block.codes) for block in blocks[:-1])])
+        return
+    log = _merge(blocks)
+    if all(block.ranks is None for block in blocks):
+        yield log
+        return
+    ranks = np.concatenate([np.full(len(b.codes), -1) if b.ranks is None else b.ranks for b in blocks])[log.entries]
+    for rank, rows in by_rank(pa.table({"label": nullable(ranks, ranks >= 0), "line": np.arange(len(ranks))})):
+        yield log.of_rank(rank, ints(rows["line"]))
 
-    def lines(field: str) -> Ints:
-        return np.concatenate([getattr(block, field) + start for block, start in zip(blocks, starts, strict=True)])
 
-    texts = merged.dictionary
+def _merge(blocks: list[_Block]) -> Scan:
+    merged = pa.concat_arrays([block.texts.cast(pa.large_string()) for block in blocks]).dictionary_encode()
+    texts, renamed = merged.dictionary, ints(merged)
     forms = syntax.classify(texts)
-    forms[matches(texts, f"^{_FOREIGN}")] = Line.OTHER
-    wrappers = pa.concat_arrays([pa.array([_FOREIGN]), *(block.wrappers for block in blocks)])
+    forms[matches(texts, f"^{FOREIGN}")] = Line.OTHER
+    wrappers = pa.concat_arrays([pa.array([FOREIGN], pa.string()), *(block.wrappers for block in blocks)])
     forms[known(pc.index_in(texts, wrappers.cast(texts.type)))] = Line.FILLER
+
+    def running(field: str, base: str) -> Ints:
+        """A field that counts within its block's `base`, made to count within the whole log's."""
+        starts = offsets_of(np.array([len(getattr(block, base)) for block in blocks])).tolist()
+        return np.concatenate([getattr(block, field) + start for block, start in zip(blocks, starts, strict=False)])
+
+    numbers, first = [], 1
+    for block in blocks:
+        own = np.arange(len(block.entries), dtype=np.int32) if block.numbers is None else block.numbers
+        numbers.append(own + first)
+        first += int(own[-1]) + 1
+    entries = running("entries", "codes")
     return Scan(
         texts,
         forms,
-        np.concatenate([codes[block.codes] for block, codes in zip(blocks, renamed, strict=True)]),
-        lines("clock_lines"),
+        ints(pc.count_substring(texts, POINTER)),
         np.concatenate([block.clocks for block in blocks]),
-        lines("pointer_lines"),
+        running("pointer_ends", "pointers"),
         np.concatenate([block.pointers for block in blocks]),
-        lines("glued"),
+        entries,
+        renamed[running("codes", "texts")].take(entries),
+        np.concatenate(numbers),
         blocks[-1].unterminated,
     )
 
 
 def _scan_block(block: bytes) -> _Block:
-    lines = split_lines(block)
-    scanned = _scan_lines(lines)
-    if (damaged := matches(scanned.texts, "^\x01")).any():
-        lines, glued = _cut_apart(lines, np.flatnonzero(damaged[scanned.codes]))
-        scanned = _scan_lines(lines, apart=True)._replace(glued=glued)
-    return scanned._replace(unterminated=not block.endswith(b"\n"))
+    return _scan_lines(split_lines(block))._replace(unterminated=not block.endswith(b"\n"))
 
 
-def _scan_lines(lines: Column, apart: bool = False) -> _Block:
-    lines = lines.dictionary_encode()
-    distinct = ints(lines)
-    offsets, data = _buffers(lines.dictionary)
-    offsets, data = offsets + MARGIN, np.pad(data, MARGIN)
-    data[data == ord(POINTER)] = ord("?")
-    clocks_at, clocks = lift_clocks(data)
+def _scan_lines(lines: Column, numbers: Ints | None = None) -> _Block:
+    distinct = lines.dictionary_encode()
+    offsets, data = opened(distinct.dictionary)
+    data[(data == ord(POINTER)) | (data == ord(SIZE))] = ord("?")
+    clocks_at, stamps = lift_clocks(data)
     pointers_at, pointers = lift_pointers(data)
-    templates = _strings(offsets, data).dictionary_encode()
-    texts, wrappers = _unwrap(templates.dictionary)
-    if not apart:
-        texts = pc.if_else(matches(templates.dictionary, r"[IWEiwe]!" + syntax.GLUED), "\x01", texts)
-    codes = ints(templates)[distinct]
+    templates = strings(offsets, data).dictionary_encode()
+    codes, entries = ints(templates), ints(distinct)
+    if numbers is None and (glued := matches(templates.dictionary, syntax.GLUED)).any():
+        return _scan_lines(*_cut_apart(lines, np.flatnonzero(glued[codes][entries])))
 
-    # A wrapper's own clock or pointers stand before the log's, so it is the last ones of a line that count.
-    clock_of = np.full(len(templates), NO_CLOCK)
+    clocks = np.full(len(codes), NO_CLOCK)
     stamped = np.searchsorted(offsets, clocks_at, "right") - 1
-    last = last_of_each(stamped)
-    clock_of[stamped[last]] = clocks[last]
-    clock_lines = np.flatnonzero((clock_of != NO_CLOCK)[distinct])
-
-    counts = ints(pc.count_substring(texts, POINTER))
-    pointing = np.flatnonzero((counts > 0)[codes])
-    counts = counts[codes[pointing]]
-    ends = np.searchsorted(pointers_at, offsets[1:])[distinct[pointing]]
+    last = last_of_each(stamped)  # a wrapper's own clock stands before the log's
+    clocks[stamped[last]] = stamps[last]
+    texts, wrappers, ranks = unwrap(templates.dictionary)
+    ranks = None if ranks is None else ranks[codes]
     return _Block(
-        texts,
-        codes,
-        wrappers,
-        clock_lines,
-        clock_of[distinct[clock_lines]],
-        np.repeat(pointing, counts),
-        pointers[spread(ends - counts, counts)],
-        glued=np.empty(0, np.int64),
-        unterminated=False,
+        texts, wrappers, codes, ranks, clocks, np.searchsorted(pointers_at, offsets[1:]), pointers, entries, numbers
     )
 
 
-def _unwrap(lines: Column) -> tuple[Column, Column]:
-    """The log's own part of each line, and the outlines of what stands before its headers.
-
-    Any other line becomes its outline, so that a wrapper around an empty line can be told from other output.
-    """
-    lines = pc.replace_substring_regex(lines, r"\x1b\[[\d;]*[A-Za-z]", "")
-    lines = pc.replace_substring_regex(pc.utf8_rtrim(lines, " \t\r\n|│\xa0"), f"{POINTER}+", POINTER)
-    lines = pc.replace_substring_regex(lines, r'^\s*"(.*)",?$', r"\1")
-    cores = pc.struct_field(pc.extract_regex(lines, syntax.CORE), "core")
-    headers = lines.filter(matches(cores, "called:"))
-    wrappers = pc.replace_substring_regex(headers, r"(?:[IWE]! )?(?:[Cc]uDNN|cuBLAS) \(v.*", "")
-    foreign = cores.is_null()
-    return pc.replace_with_mask(cores, foreign, _outline(lines.filter(foreign))), pc.unique(_outline(wrappers))
-
-
-def _outline(texts: Column) -> Column:
-    outlines = pc.replace_substring_regex(texts, rf"[\d\s|\x{{feff}}{POINTER}]+", "")
-    return pc.binary_join_element_wise(_FOREIGN, pc.utf8_slice_codeunits(outlines, 0, 120), "")
-
-
-def _cut_apart(lines: Column, damaged: Ints) -> tuple[Column, Ints]:
-    """Cut the `damaged` lines before each `i!` but the first. Also gives the places of the new lines."""
-    offsets, data = _buffers(lines)
+def _cut_apart(lines: Column, glued: Ints) -> tuple[Column, Ints]:
+    """Cut the `glued` lines before each `i!` but the first. Also gives the line that each piece is from."""
+    offsets, data = opened(lines)
     marks = np.flatnonzero(data[1:] == ord("!"))
     marks = marks[np.isin(data[marks], list(b"IWEiwe"))]
     line = np.searchsorted(offsets, marks, "right") - 1
-    cuts = marks[np.isin(line, damaged) & (np.diff(line, prepend=-1) == 0)]
-    offsets = np.union1d(offsets, cuts)
-    return _strings(offsets, data), np.searchsorted(offsets, cuts)
-
-
-def _buffers(strings: Column) -> tuple[Ints, Bytes]:
-    offsets = np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1)
-    return offsets, np.frombuffer(strings.buffers()[2], np.uint8, offsets[-1])
-
-
-def _strings(offsets: Ints, data: Bytes) -> Column:
-    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data))
+    pieces = np.union1d(offsets, marks[np.isin(line, glued) & (np.diff(line, prepend=-1) == 0)])
+    return strings(pieces, data), np.searchsorted(offsets, pieces[:-1], "right") - 1

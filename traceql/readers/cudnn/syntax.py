@@ -3,11 +3,11 @@
 from enum import IntEnum
 
 import numpy as np
-import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, Mask
+from traceql.model.columns import Column, Ints
+from traceql.readers.text.strings import matches
 
-POINTER = "\x1a"  # stands for a pointer that has been lifted out of a line
+POINTER, SIZE = "\x1a", "\x19"  # each stands for a value that has been lifted out of a line
 
 
 class Line(IntEnum):
@@ -37,17 +37,13 @@ _FORMS = {
 }
 _ODD = r"\b[IWEiwe]![ P].*|\[(?:cublasLt|HIPBLASLT)\]\[.*"
 
-CORE = rf"(?P<core>{_LETTER}(?:{'|'.join(_FORMS.values())})|{_ODD})"
-GLUED = r"\S.*(?:[IWE]! (?:[Cc]uDNN|cuBLAS) \(v|[iwe]! ?(?:Time: |Process=))"  # a line break has been lost
+CORE = rf"(?:{_LETTER}(?:{'|'.join(_FORMS.values())})|{_ODD})"
+GLUED = r"[IWEiwe]!.+(?:[IWE]! (?:[Cc]uDNN|cuBLAS) \(v|[iwe]! ?(?:Time: |Process=))"  # a line break has been lost
 HEADER = (
     r"^(?:(?P<level>[IWE])!)?.*?(?P<library>[Cc]uDNN|cuBLAS) \(v(?P<version>[\d. ]+)\) function [^(]*?(?P<name>\w+)\("
 )
 FOOTER = r"Process(?:=|: )(?P<process>\d+)[;,] Thread(?:=|: )(?P<thread>\d+)[;,] GPU(?:=|: )(?P<device>\d{1,9})?"
 LT = r"\[(?P<library>cublasLt|HIPBLASLT)\]\[(?P<thread>\w+)\]\[(?P<level>\w+)\]\[(?P<name>[\w:]+)\]"
-
-
-def matches(texts: Column, pattern: str) -> Mask:
-    return pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def classify(cores: Column) -> Ints:

@@ -1,25 +1,40 @@
-"""Lifting timestamps and pointers out of lines, which leaves few distinct lines however long the log is.
+"""Lifting timestamps, pointers and sizes out of lines, which leaves few distinct lines however long the log is.
 
-Each function takes the bytes of many lines, with `MARGIN` zeros at each end, and overwrites what it lifts.
+Each `lift_` function takes the bytes that `opened` gives, and overwrites what it lifts.
 """
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
-from traceql.model.columns import Ints, Mask
-from traceql.readers.cudnn.syntax import POINTER
+from traceql.model.columns import Column, Ints, Mask
+from traceql.readers.cudnn.ranges import spread
+from traceql.readers.cudnn.syntax import POINTER, SIZE
 
 Bytes = npt.NDArray[np.uint8]
 Pointers = npt.NDArray[np.uint64]
 
-MARGIN = 32
-
+_MARGIN = 32
+_SIZE_DIGITS = 18
 _STAMP = np.frombuffer(b"0000-00-00T00:00:00.000000", np.uint8)
 _IS_DIGIT = np.equal(_STAMP, ord("0"))
 _WHOLE_SECONDS = 19  # the length of a stamp with no fraction
 _FIELDS = [(0, 4), (5, 7), (8, 10), (11, 13), (14, 16), (17, 19), (20, 26)]
 _NIBBLES = bytes(int(chr(byte), 16) if chr(byte) in "0123456789abcdefABCDEF" else 255 for byte in range(256))
+
+
+def opened(lines: Column) -> tuple[Ints, Bytes]:
+    """Where each line starts, and a copy of the bytes with a margin in which it is safe to look beyond the ends."""
+    _, offsets, data = lines.buffers()
+    offsets = np.frombuffer(offsets, np.int32, len(lines) + 1)
+    margin = np.zeros(_MARGIN, np.uint8)
+    return offsets + _MARGIN, np.concatenate([margin, np.frombuffer(data, np.uint8, offsets[-1]), margin])
+
+
+def strings(offsets: Ints, data: Bytes) -> Column:
+    """The reverse of `opened`."""
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data))
 
 
 def lift_clocks(data: Bytes) -> tuple[Ints, Ints]:
@@ -67,6 +82,23 @@ def lift_pointers(data: Bytes) -> tuple[Ints, Pointers]:
     for size in np.flatnonzero(np.bincount(length)[1:]) + 1:
         windows[at[length == size], :size] = ord(POINTER)
     return at[lifted], values[lifted]
+
+
+def lift_sizes(data: Bytes, offsets: Ints, wanted: Mask) -> tuple[Ints, Ints]:
+    """Where the whole numbers above 1 stand in the `wanted` lines, and their values.
+
+    0 and 1 stay, for they change what a call means: `beta=0`, `batchCount=1`.
+    """
+    edges = np.flatnonzero(np.diff((data - np.uint8(ord("0")) < 10), prepend=False))
+    at, ends = edges[::2], edges[1::2]
+    line = np.searchsorted(offsets, at, "right") - 1
+    lifted = wanted[line] & np.isin(data[at - 1], list(b"=[,")) & np.isin(data[ends], list(b";,] \n"))
+    lifted &= (ends - at <= _SIZE_DIGITS) & (data[at] != ord("0")) & ((ends - at > 1) | (data[at] != ord("1")))
+    at, lengths = at[lifted], (ends - at)[lifted]
+    digits = spread(at, lengths)
+    values = strings(np.append(0, np.cumsum(lengths)), data[digits]).cast(pa.int64()).to_numpy()
+    data[digits] = ord(SIZE)
+    return at, values
 
 
 def _holds(data: Bytes, at: Ints, text: bytes) -> Mask:
