@@ -116,6 +116,13 @@ def test_a_model_call_holds_its_graph_and_the_outputs_after_it(load, scheduled):
     assert not len(run["problems"])
 
 
+def test_autotuning_is_no_step(load):
+    header = "CCV_NNC_RELU_FORWARD [1]: [1] -> [0]"
+    run = load(bare(0), header, "|-> 1. 0x10 (0xa0) [4]", bare(0), header, tensor("->", 1, "4"))
+    assert rows(run, "kind", "parent") == [("op", None), ("op", None), ("step", None), ("op", 2), ("op", 2)]
+    assert json.loads(run["args"][1].as_py())["autotuning"] is True
+
+
 def test_sub_graphs_on_several_streams_hide_waits(load):
     assert Feature.WAITS not in load(BEGIN, bare(0, 0), bare(1, 1), bare(0, 0), END).features
 

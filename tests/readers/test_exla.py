@@ -70,10 +70,28 @@ def test_a_call_ends_when_its_stages_start_again_or_its_function_changes(load):
         ("evaluation", 0, 100_000),
         ("B.g/1", None, 500_000),
         ("B.g/1", 2, 200_000),
-        ("ptxas is slow", 2, None),
+        ("ptxas is slow", None, None),
         ("lock", 2, 300_000),
         (None, None, 400_000),
         ("lock", 6, 400_000),
+    ]
+
+
+def test_callers_are_kept_apart_where_the_logger_names_them(load):
+    (run,) = load(
+        "10:00:00.000 pid=<0.1.0> [debug] Axon.Loop started batch step execution",
+        "10:00:00.000 pid=<0.1.0> [debug] EXLA device 0 lock in 0.1ms",
+        "10:00:00.000 pid=<0.2.0> [debug] EXLA device 0 lock in 0.2ms",
+        "10:00:00.001 pid=<0.1.0> [debug] EXLA execution on device 0 in 1.0ms",
+        "10:00:00.003 pid=<0.2.0> [debug] EXLA execution on device 0 in 2.0ms",
+    )
+    assert rows(run, "kind", "thread", "parent", "dur")[1:] == [
+        ("op", "<0.1.0>", 0, 1_100_000),
+        ("phase", "<0.1.0>", 1, 100_000),
+        ("op", "<0.2.0>", None, 2_200_000),
+        ("phase", "<0.2.0>", 3, 200_000),
+        ("phase", "<0.1.0>", 1, MS),
+        ("phase", "<0.2.0>", 3, 2 * MS),
     ]
 
 

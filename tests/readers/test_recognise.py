@@ -135,7 +135,10 @@ def test_losing_every_line_break_changes_only_the_lines(save, format):
 
 
 @each_format
-@pytest.mark.parametrize("label", ["[rank{}]:", "{}: ", "[1,{}]<stdout>:", "[{}] ", "[default{}]:", "worker-{}  | "])
+@pytest.mark.parametrize(
+    "label",
+    ["[rank{}]:", "{}: ", "[1,{}]<stdout>:", "[{}] ", "[default{}]:", "worker-{}  | ", "gpu{}: ", "(Actor pid={}) "],
+)
 def test_interleaved_ranks_are_pulled_apart(save, format, label):
     lines = LOGS[format].splitlines(keepends=True)
     first, second = ([label.format(rank) + line for line in lines] for rank in (3, 12))

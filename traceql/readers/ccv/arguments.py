@@ -22,6 +22,7 @@ def arguments(commands: Commands, tensors: Tensors) -> Column:
         "waits": _signals(pairs(commands, Form.WAIT), size),
         "emits": _signals(pairs(commands, Form.EMIT), size),
         "device": _first(pa.array(device[device >= 0]), tensors.command[device >= 0], size),
+        "autotuning": pa.array(records.tuning, mask=~records.tuning),
         "status": _first(status, commands.owner[failures], size),
     }
     steps = {

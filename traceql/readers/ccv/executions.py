@@ -31,10 +31,11 @@ class Executions:
         self.all: list[Execution] = []
         self._records = records
         self._open: list[Execution] = []
+        self._number = np.where(records.tuning, -1, records.number)  # -1 outside every execution
         self._is_custom = records.named("CUSTOM")
-        free = (records.number >= 0) & (records.stream < 0)
+        free = (self._number >= 0) & (records.stream < 0)
         # A sub-graph's node prints nothing, so its number is skipped.
-        self._sub_graphs = bool(((np.diff(records.number) > 1) & free[1:] & free[:-1]).any())
+        self._sub_graphs = bool(((np.diff(self._number) > 1) & free[1:] & free[:-1]).any())
 
         marks = np.flatnonzero((records.form >= Form.COMMAND) & (records.form <= Form.END))
         forms = records.form[marks]
@@ -58,14 +59,14 @@ class Executions:
         self.unfinished = np.array([each.scheduled and each.end < 0 for each in self.all], bool)
 
     def _may_turn(self) -> Ints:
-        number, scheduled = self._records.number, self._records.stream >= 0
+        number, scheduled = self._number, self._records.stream >= 0
         turns = np.ones(len(number), np.int8)
         restarts = (number[1:] <= number[:-1]) & (number[1:] >= 0) & ~scheduled[1:]
         turns[1:] = restarts | (scheduled[1:] != scheduled[:-1]) | ((number[1:] < 0) != (number[:-1] < 0))
         return turns
 
     def _start(self, record: int, caller: int, *, scheduled: bool, begun: bool = False) -> None:
-        if caller < 0 or self._records.number[caller] < 0:
+        if caller < 0 or self._number[caller] < 0:
             self._open.clear()
         self.all.append(Execution(len(self.all), record, caller, scheduled, begun))
         self._open.append(self.all[-1])
@@ -83,8 +84,8 @@ class Executions:
             self._open.pop()
 
     def _command(self, record: int, command: int, before: int) -> int:
-        """The execution that the command is in, or -1 if it is eager."""
-        number, scheduled = self._records.number, bool(self._records.stream[command] >= 0)
+        """The execution that the command is in, or -1."""
+        number, scheduled = self._number, bool(self._records.stream[command] >= 0)
         self._leave_ended()
         if number[command] < 0:
             self._open = [each for each in self._open if each.scheduled and each.end < 0]
@@ -104,7 +105,7 @@ class Executions:
             return False
         if scheduled != current.scheduled or current.first < 0:
             return True
-        number, name = self._records.number, self._records.name
+        number, name = self._number, self._records.name
         if scheduled:
             return not current.begun and number[command] <= number[current.first]
         repeats = (number[command], name[command]) == (number[current.first], name[current.first])

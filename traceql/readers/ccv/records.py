@@ -1,12 +1,13 @@
 """Finding ccv's lines in a block, and telling what each is."""
 
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, ints, whole
+from traceql.model.columns import Column, Ints, Mask, ints, whole
 from traceql.readers.text.block import Block
 from traceql.readers.text.scanning import Scan, other_lines, record_ends
 from traceql.readers.text.strings import extract, flatten, integers, matches
@@ -126,10 +127,19 @@ class Records:
             integers(column).astype(np.int32).take(code) for column in header.values()
         )
 
+    @cached_property
+    def tuning(self) -> Mask:
+        """The commands that are only being autotuned: their tensors have no device, though others in the log do."""
+        lacks = matches(self._texts, rf"\({_POINTER}\) \[")
+        if not lacks.any() or not (has := matches(self._texts, rf"\({_POINTER}:-?{_N}\) \[")).any():
+            return np.zeros(len(self.commands), np.bool_)
+        tensors = np.flatnonzero((lacks | has)[self._code])
+        return np.append(lacks[self._code[tensors]], False)[np.searchsorted(tensors, self.commands)] & (self.stream < 0)
+
     def of(self, form: Form) -> Ints:
         return np.flatnonzero(self.form == form)
 
-    def named(self, pattern: str) -> np.ndarray:
+    def named(self, pattern: str) -> Mask:
         """Which commands have a name that matches."""
         return matches(self.names, pattern).take(self.name)
 

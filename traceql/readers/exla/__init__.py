@@ -32,13 +32,16 @@ def read(source: Source) -> list[Recording]:
     messages = Messages(texts.dictionary)
     records = records.drop_columns("text").append_column("message", texts.indices)
     recordings = [
-        _recording(run, rank)
-        for rank, own in by_rank(records)
-        for run in split_runs(Entries(messages, ints(own["message"]), ints(own["line"]), ints(own["time"])))
+        _recording(run, rank) for rank, own in by_rank(records) for run in split_runs(_entries(own, messages))
     ]
     pass_over(recordings[0], unclaimed, other["text"])
     recordings[0].tally["continuation"] = len(other) - len(unclaimed)
     return recordings
+
+
+def _entries(records: pa.Table, messages: Messages) -> Entries:
+    caller = whole(records["caller"]) if records["caller"].null_count < len(records) else None
+    return Entries(messages, ints(records["message"]), ints(records["line"]), ints(records["time"]), caller)
 
 
 def _continue_messages(texts: Column, lines: Column, other: pa.Table) -> tuple[Column, pa.Table]:
@@ -70,6 +73,8 @@ def _recording(run: Entries, rank: int | None) -> Recording:
         tally={"entries": len(events.entries.line), "progress": len(progress), "odd": len(odd)},
     )
     defer_to_methods(recording, events, _DEFERRED)
+    if run.caller is not None:
+        defer_to_methods(recording, events, ["thread"])
     if len(progress):
         texts = run.texts(progress)
         recording.defer(["metrics"], lambda _: {"metrics": metrics(texts)})

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Ints, Mask, ints, nullable
+from traceql.model.columns import Column, Ints, Mask, ints, nullable, text
 from traceql.readers.text.block import Block
 from traceql.readers.text.scanning import Scan, other_lines, record_ends
-from traceql.readers.text.strings import matches
+from traceql.readers.text.strings import extract, matches
 from traceql.readers.text.wrapping import labels
 
 DAY = 86_400_000  # times are in milliseconds here
@@ -41,9 +41,23 @@ def scan(block: Block) -> Scan:
         "line": lines,
         "label": labels(block, starts, lines),
         "time": nullable(time, time >= 0),
+        "caller": _callers(block, starts, anchors, time),
         "text": block.distinct(anchors, record_ends(block, starts, lines)),
     }
     return Scan(pa.table(records), other_lines(block, lines))
+
+
+def _callers(block: Block, starts: Ints, anchors: Ints, time: Ints) -> Column:
+    """The process or request that each entry's metadata names. The logger prints none unless it is told to."""
+    after_time = starts + np.where(time < DAY, len(_TIME), len(_DATE + _TIME))
+    rows = np.flatnonzero((time >= 0) & (anchors - after_time > 1))
+    if not len(rows):
+        return pa.nulls(len(starts))
+    metadata = block.distinct(after_time[rows], anchors[rows])
+    callers = extract(metadata.dictionary, r"\b(?:pid|request_id)=(?P<caller>\S+)")["caller"].dictionary_encode()
+    codes = np.full(len(starts), -1)
+    codes[rows] = ints(callers)[ints(metadata)]
+    return text(codes, callers.dictionary)
 
 
 def _progress(block: Block) -> Ints:

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, Mask, coded, links, nullable, text
+from traceql.model.columns import Column, Ints, Mask, coded, ints, links, nullable, text
 from traceql.model.schema import Kind, Status
 from traceql.readers.exla.messages import Form
 from traceql.readers.exla.runs import Entries, past_midnight
@@ -35,6 +36,7 @@ class Events:
 
     def __init__(self, entries: Entries) -> None:
         self.entries, self.messages = entries, entries.messages
+        self._caller = None if entries.caller is None else ints(entries.caller)
         self._pair_spans()
         self._group_calls()
         count = np.ones(len(entries.line), np.int8)
@@ -66,11 +68,14 @@ class Events:
 
     def _group_calls(self) -> None:
         """A call goes on while its stages advance for one function. XLA's own messages may come between them."""
-        rows = np.flatnonzero(self.entries.form != Form.MESSAGE)
+        rows, caller = np.flatnonzero(self.entries.form != Form.MESSAGE), self._caller
+        if caller is not None:
+            rows = rows[np.argsort(caller[rows], kind="stable")]
         form, key = self.entries.form[rows], self.messages.key.take(self.entries.message[rows])
         is_stage = form <= Form.EXECUTION
+        restarts = (form[1:] <= form[:-1]) | ((form[1:] == Form.COMPILATION) & (key[1:] != key[:-1]))
         begins = is_stage.copy()
-        begins[1:] &= (form[1:] <= form[:-1]) | ((form[1:] == Form.COMPILATION) & (key[1:] != key[:-1]))
+        begins[1:] &= restarts if caller is None else restarts | (np.diff(caller[rows]) != 0)
         self.stages = rows[is_stage]
         self._first_stage = np.flatnonzero(begins[is_stage])
         self.calls = self.stages[self._first_stage]
@@ -124,6 +129,9 @@ class Events:
     def line(self) -> Column:
         return self.entries.line.take(self.entry)
 
+    def thread(self) -> Column:
+        return pc.take(self.entries.caller, self.entry)
+
     def cat(self) -> Column:
         return self.messages.level.take(self.message)
 
@@ -160,9 +168,10 @@ class Events:
         span = np.where((inner < 0) | (form >= Form.STEP), outer, inner)
         span[self.outer_bounds] = -1
         parent = span.take(self.entry)
-        lengths = self.row[self._last_stages] - self.op
-        ops = np.repeat(self.op, lengths)
-        parent[ops + 1 + place_among_equals(ops)] = ops
+        if self._caller is not None:
+            caller = self._caller.take(self.entry)
+            parent[caller != caller[parent]] = -1
+        parent[self.row[self.stages]] = carried(self._first_stage, self.op, len(self.stages))
         return links(parent)
 
     def args(self) -> Column:

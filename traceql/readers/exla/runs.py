@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from traceql.model.columns import Column, Ints
+from traceql.model.columns import Column, Ints, Mask
 from traceql.readers.exla import progress
 from traceql.readers.exla.entries import DAY
 from traceql.readers.exla.messages import Form, Messages
@@ -23,9 +23,13 @@ class Entries:
     message: Ints  # a row of `messages`
     line: Ints
     time: Ints  # ms, or -1
+    caller: Column | None  # None where no entry names its caller
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Entries":
-        return Entries(self.messages, self.message[rows], self.line[rows], self.time[rows])
+    def __getitem__(self, rows: slice | Mask) -> "Entries":
+        caller = self.caller
+        if caller is not None:
+            caller = caller[rows] if isinstance(rows, slice) else caller.filter(rows)
+        return Entries(self.messages, self.message[rows], self.line[rows], self.time[rows], caller)
 
     @cached_property
     def form(self) -> Ints:

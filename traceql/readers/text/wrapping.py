@@ -6,16 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, ints
+from traceql.model.columns import Column, Ints, Mask, ints
 from traceql.readers.text.block import Block
 from traceql.readers.text.strings import extract, integers, matches
 
 _LABELS = (
-    r"(?i:\[?(?:\brank[ _=]?|\bdefault){}(?:\]:?|:| ))",  # torchrun
+    r"(?i:\[?(?:\brank[ _=:]*|\bdefault){}(?:/\d+)?(?:\]:?|:| ))",  # torchrun
     r"\[\d+,{}\]<std(?:out|err)>:",  # Open MPI
     r"(?:^|\s)\[{}\]:? ",  # MPICH
     r"(?:^|\s){}:(?:\s|$)",  # Slurm
     r"\b[A-Za-z][\w.-]*[-_]{} +\|",  # Docker Compose
+    r"^[A-Za-z][\w-]*?{}:(?:\s|$)",  # pdsh, whose label is the host's name
+    r"\([^()]*\bpid={}(?:, ip=[\d.]+)?\)",  # Ray
 )
 _LABEL = "|".join(label.format(r"\d{1,9}") for label in _LABELS)
 _RANK = "|".join(label.format(rf"(?P<rank{place}>\d{{1,9}})") for place, label in enumerate(_LABELS))
@@ -24,7 +26,7 @@ _WRAPPER = rf"(?:{_LABEL}|{_TIME}|(?:\d+[.:]|#|//)(?:\s|$)|\d+\t|[\s|>│\x{{fef
 _TRAILING = " \t\r\n|"
 
 
-def is_blank(lines: Column) -> np.ndarray:
+def is_blank(lines: Column) -> Mask:
     return matches(lines, f"^{_WRAPPER}*$")
 
 
