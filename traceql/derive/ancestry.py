@@ -1,0 +1,79 @@
+"""Looking up and down the tree of events, without ever listing the pairs of ancestor and descendant."""
+
+import numpy as np
+
+from traceql.model.columns import Column, Ints, Mask, ints, links, nullable
+from traceql.model.recording import Recording
+from traceql.model.schema import DEVICE_WORK, Feature, Kind
+
+
+def nearest_above(recording: Recording, marked: Mask) -> Ints:
+    """Each event's closest marked ancestor, or -1. Pointers double in length each round."""
+    if not marked.any():
+        return np.full(recording.size, -1, np.int32)
+    above = ints(recording["parent"]).copy()
+    stops = np.append(marked, True)  # so that -1 is a place to stop
+    unsettled = np.flatnonzero(~stops[above])
+    while len(unsettled):
+        above[unsettled] = further = above[above[unsettled]]
+        unsettled = unsettled[~stops[further]]
+    return above
+
+
+def totals_under(recording: Recording, weights: Ints | Mask, closed: Mask | None = None) -> Ints:
+    """Each event's weight plus those of its descendants. A `closed` event takes nothing from under it."""
+    parent, totals = ints(recording["parent"]), weights.astype(np.int64)
+    for rows in recording["levels"][:0:-1]:
+        rows = rows[totals[rows] != 0]
+        rows = rows if closed is None else rows[~closed[parent[rows]]]
+        np.add.at(totals, parent[rows], totals[rows])
+    return totals
+
+
+def depths(recording: Recording) -> dict[str, Column]:
+    above = ints(recording["parent"]).copy()
+    depth = (above >= 0).astype(np.int64)
+    unsettled = np.flatnonzero(above >= 0)
+    while len(unsettled):
+        depth[unsettled] += depth[above[unsettled]]
+        above[unsettled] = further = above[above[unsettled]]
+        unsettled = unsettled[further >= 0]
+    return {"depth": nullable(depth)}
+
+
+def levels(recording: Recording) -> dict[str, list[Ints]]:
+    """The events of each depth, from the roots down."""
+    depth = ints(recording["depth"])
+    order = np.argsort(depth.astype(np.min_scalar_type(depth.max(initial=0))), kind="stable").astype(np.int32)
+    return {"levels": np.split(order, np.cumsum(np.bincount(depth))[:-1])}
+
+
+def nearest_ops(recording: Recording) -> dict[str, Column]:
+    return {"op": links(nearest_above(recording, recording.of_kind(Kind.OP)))}
+
+
+def compile_time(recording: Recording) -> dict[str, Column]:
+    compiles = recording.of_kind(Kind.COMPILE)
+    if not compiles.any():
+        return {"compile": _none(recording, recorded=Feature.COMPILES in recording.features)}
+    return {"compile": nullable(totals_under(recording, ints(recording["dur"], 0) * compiles, closed=compiles))}
+
+
+def device_time(recording: Recording) -> dict[str, Column]:
+    work = recording.of_kind(*DEVICE_WORK)
+    if not work.any():
+        return {"device_time": _none(recording, recorded=False)}
+    return {"device_time": nullable(totals_under(recording, ints(recording["dur"], 0) * work))}
+
+
+def self_device_time(recording: Recording) -> dict[str, Column]:
+    work = np.flatnonzero(recording.of_kind(*DEVICE_WORK))
+    if not len(work):
+        return {"self_device_time": _none(recording, recorded=False)}
+    totals = np.zeros(recording.size + 1, np.int64)  # the last takes the work that has no op
+    np.add.at(totals, ints(recording["op"])[work], ints(recording["dur"], 0)[work])
+    return {"self_device_time": nullable(totals[:-1])}
+
+
+def _none(recording: Recording, recorded: bool) -> Column:
+    return nullable(np.zeros(recording.size, np.int64), np.full(recording.size, recorded))

@@ -1,0 +1,53 @@
+"""What follows from one or two columns."""
+
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+
+from traceql.model.columns import Column, coded, ints, text, whole
+from traceql.model.recording import Recording
+from traceql.model.schema import Kind, Status
+
+_BRACKETS = re.compile(r"\(anonymous namespace\)::|->|[<>()]|[^<>()-]+|-")
+
+
+def extent(recording: Recording) -> dict[str, tuple[int, int] | None]:
+    """The first and last moment on the log's own clock; None without one."""
+    for clock, dur in ((recording["clock"], recording["dur"].fill_null(0)), (recording["metrics"]["clock"], 0)):
+        if clock.null_count < len(clock):
+            return {"extent": (pc.min(clock).as_py(), pc.max(pc.add(clock, dur)).as_py())}
+    return {"extent": None}
+
+
+def status(recording: Recording) -> dict[str, Column]:
+    return {"status": coded(np.full(recording.size, Status.OK, np.int8), Status)}
+
+
+def metrics(recording: Recording) -> dict[str, Column]:
+    return {"_metrics": recording["metrics"]}
+
+
+def short_names(recording: Recording) -> dict[str, Column]:
+    names = whole(recording["name"])
+    codes = ints(names)
+    of_kernels = set(np.unique(codes[recording.of_kind(Kind.KERNEL)]).tolist())
+    words = [
+        _shorten(name)
+        if name and (code in of_kernels or name.startswith("void ") or re.search(r"::\w+<", name))
+        else name
+        for code, name in enumerate(names.dictionary.to_pylist())
+    ]
+    return {"short_name": text(codes, words)}
+
+
+def _shorten(name: str) -> str:
+    """`void at::native::fill<4, float>(int, float*)` is `at::native::fill`."""
+    kept, depth = "", 0
+    for part in _BRACKETS.findall(name):
+        depth += (part in "<(") - (part in ">)")
+        if depth == 0 and part not in (">", ")", "(anonymous namespace)::"):
+            kept += part
+    kept = kept.strip().removesuffix(" const")
+    is_signature = re.search(r"[\w>][<(]", name) or name.startswith("void ")
+    return kept.split()[-1] if is_signature and kept else name

@@ -1,0 +1,67 @@
+"""What follows from a tensor's shape, type, values and address."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable, whole
+from traceql.model.dtypes import BITS
+from traceql.model.recording import Recording
+
+
+def tensor_uses(recording: Recording) -> dict[str, pa.Table]:
+    tensors = recording["tensors"]
+    columns = {name: whole(tensors[name]) for name in tensors.column_names}
+    op, written = ints(columns["op"]), is_written(tensors)
+    elements, counted = _elements(columns["shape"])
+    widths = np.array([BITS.get(name, 0) for name in columns["dtype"].dictionary.to_pylist()] + [0])
+    bits = widths[ints(columns["dtype"])]
+    inferred = links(np.where(written, op, last_writers(tensors)))
+    columns |= {
+        "slots": nullable(_slots(op * np.int64(2) + written, ints(columns["slot"]))),
+        "elements": nullable(elements, counted),
+        "bytes": nullable((elements * bits + 7) // 8, counted & (bits > 0)),
+        "has_nan": _any_value(columns["values"], np.isnan),
+        "has_inf": _any_value(columns["values"], np.isinf),
+        "producer": pc.coalesce(columns["producer"], inferred),
+    }
+    return {"_tensors": pa.table(columns)}
+
+
+def is_written(tensors: pa.Table) -> Mask:
+    role = whole(tensors["role"])
+    return np.array([word == "out" for word in role.dictionary.to_pylist()] + [False])[ints(role)]
+
+
+def last_writers(tensors: pa.Table) -> Ints:
+    """For each input, the last event before its own to write the same address; otherwise -1."""
+    address, written = ints(tensors["address"], 0), is_written(tensors)
+    rows = np.flatnonzero(address)
+    rows = rows[np.argsort(address[rows], kind="stable")]
+    last = np.maximum.accumulate(np.where(written[rows], np.arange(len(rows)), -1))
+    found = (last >= 0) & (address[rows[last]] == address[rows]) & ~written[rows]
+    writers = np.full(len(tensors), -1, np.int32)
+    writers[rows[found]] = ints(tensors["op"])[rows[last[found]]]
+    return writers
+
+
+def _slots(group: Ints, slot: Ints) -> Ints:
+    most = np.zeros(group.max(initial=0) + 1, np.int64)
+    np.maximum.at(most, group, slot + 1)
+    return most[group]
+
+
+def _elements(shapes: Column) -> tuple[Ints, Mask]:
+    """The product of each shape, and whether it has one: -1 stands for a dimension that was not fixed."""
+    owner, sizes = ints(pc.list_parent_indices(shapes)), ints(pc.list_flatten(shapes))
+    product, rough = np.ones(len(shapes), np.int64), np.ones(len(shapes))
+    np.multiply.at(product, owner, sizes)
+    with np.errstate(over="ignore", invalid="ignore"):
+        np.multiply.at(rough, owner, np.where(sizes < 0, np.nan, sizes))
+    return product, known(shapes) & (rough < 2**55)  # so that its bits still fit 64
+
+
+def _any_value(values: Column, test: np.ufunc) -> Column:
+    found = np.zeros(len(values), np.bool_)
+    found[ints(pc.list_parent_indices(values))[test(pc.list_flatten(values).fill_null(0).to_numpy())]] = True
+    return nullable(found, ints(pc.list_value_length(values), 0) > 0)
