@@ -1,0 +1,60 @@
+"""What the compiler asks of the loaded logs, and what it hands back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
+
+from sqlglot import exp
+
+from traceql.language.types import Type
+
+ArgPath: TypeAlias = tuple[str | int, ...]
+Pins: TypeAlias = dict[str, set[object]]  # the only values that a query's `where` lets a column have
+
+
+class Run(Protocol):
+    @property
+    def number(self) -> int: ...
+    @property
+    def label(self) -> str: ...
+    @property
+    def ranks(self) -> int: ...
+
+
+class Loaded(Protocol):
+    """The facts about the data that change what a query means."""
+
+    @property
+    def runs(self) -> Sequence[Run]: ...
+
+    def recorded(self, view: str, columns: Sequence[str]) -> set[str]:
+        """Those of the columns that have a value in some row, or all of them if there are no rows."""
+
+    def arg_type(self, view: str, path: ArgPath) -> Type | None:
+        """The type that this part of `args` has in the view's rows; None if none has it."""
+
+
+@dataclass(frozen=True)
+class Lean:
+    """Something that the answer rests on, and that a log may not record: a view, a column, or a part of `args`."""
+
+    view: str
+    column: str = ""
+    path: ArgPath = ()
+    pins: Mapping[str, set[object]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    type: Type
+    role: str = ""  # key, ranking, or everyday for a column that the query did not ask for
+
+
+@dataclass(frozen=True)
+class Plan:
+    tree: exp.Select
+    values: Sequence[object]  # for $1, $2, ...
+    outputs: Sequence[Output]
+    leans: Sequence[Lean]
+    chart: str | None

@@ -1,0 +1,103 @@
+"""The rows between two clauses, as the compiler knows them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlglot import exp
+
+from traceql.language import sql
+from traceql.language.catalog import View
+from traceql.language.plan import Pins
+from traceql.language.sql import Select, Sql
+from traceql.language.syntax import Expression, Literal
+from traceql.language.types import INTEGER, Type
+
+
+@dataclass(frozen=True)
+class Value:
+    """A checked expression."""
+
+    sql: Sql
+    type: Type
+    literal: Literal | None = None
+    counts: bool = False  # a measure that is 0, not NULL, over no rows
+    adds: bool = False  # a measure that is 0 for a group that one side of `compare` lacks
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # as the user sees it
+    sql: str  # unique within the query
+    type: Type
+    origin: Expression | None = None  # what computed it; None for a view's own column
+    key: bool = False
+    counts: bool = False
+    adds: bool = False
+
+    def value(self) -> Value:
+        return Value(sql.column(self.sql), self.type, counts=self.counts, adds=self.adds)
+
+
+@dataclass(frozen=True)
+class Order:
+    sql: str
+    type: Type = INTEGER
+    descending: bool = False
+
+    def terms(self) -> list[Sql]:
+        """NaN comes after every number and NULL after that, whichever way the order runs."""
+        ways = [(sql.column(self.sql), self.descending)]
+        if self.type.base == "float":
+            ways.insert(0, (sql.call("isnan", sql.column(self.sql)), False))
+        if self.type.base == "json":
+            ways.insert(0, (sql.cast(sql.column(self.sql), "DOUBLE", lenient=True), self.descending))
+        return [exp.Ordered(this=node, desc=descending or None, nulls_first=False) for node, descending in ways]
+
+
+@dataclass(frozen=True)
+class Rows:
+    view: View  # where they came from
+    columns: Mapping[str, Column]  # what the next clause can name, in lower case
+    order: tuple[Order, ...]
+    steps: tuple[exp.CTE, ...] = ()  # the clauses so far; each reads the one before
+    identity: bool = True  # they are still rows of the view: no `by` or `show` has come
+    grouped: bool = False  # the view's own columns are gone from the SQL, not only hidden
+    single: bool = False  # there is at most one for each run
+    across: bool = False
+    run: str | None = "run"  # the SQL column, which outlives a `show` that leaves it out
+    rank: str | None = None
+    ranking: Column | None = None
+    mentions: tuple[Expression, ...] = ()  # shown after the everyday columns
+    compared: tuple[str, ...] = ()  # the columns that a `where` has compared
+    explicit: bool = False  # a `show` has fixed the columns
+    measure: Callable[[Expression], Column] | None = None  # adds a measure to the grouping that made these rows
+    pins: Pins = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, view: View) -> Rows:
+        columns = {name: Column(name, name, declared.type) for name, declared in view.fields.items()}
+        return cls(view, columns, (Order(view.key),), rank="rank" if "rank" in columns else None)
+
+    @property
+    def table(self) -> str:
+        return self.steps[-1].alias if self.steps else self.view.name
+
+    def then(self, select: Select, name: str, **changes: Any) -> Rows:
+        step = exp.CTE(this=select.tree, alias=exp.TableAlias(this=sql.identifier(name)))
+        return replace(self, steps=(*self.steps, step), **changes)
+
+    def finish(self, select: Select) -> exp.Select:
+        """The whole SQL, given the last SELECT over these rows."""
+        select.tree.set("with_", exp.With(expressions=list(self.steps)) if self.steps else None)
+        return select.tree
+
+    def pick(self, *outputs: Sql, where: Sql | None = None) -> exp.Select:
+        select = Select(self.table, *outputs)
+        return self.finish(select if where is None else select.where(where))
+
+
+def order_terms(orders: Iterable[Order]) -> list[Sql]:
+    return [term for order in orders for term in order.terms()]

@@ -1,0 +1,154 @@
+"""Building sqlglot trees. Hand-built nodes get no parentheses from sqlglot, so every operator here adds its own."""
+
+import math
+import re
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from typing import TypeAlias
+
+from sqlglot import exp
+
+from traceql.errors import ProgrammingError
+
+Sql: TypeAlias = exp.Expr
+
+ROW = "t"  # what each SELECT calls the rows that it reads
+_MAX_REPEATED = 5000  # nodes
+_OPERATORS = {
+    **{"=": exp.EQ, "!=": exp.NEQ, "<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE},
+    **{"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div, "%": exp.Mod, "and": exp.And, "or": exp.Or},
+}
+
+
+def identifier(name: str) -> exp.Identifier:
+    return exp.Identifier(this=name, quoted=not re.fullmatch(r"[a-z_][a-z0-9_]*", name))
+
+
+def column(name: str, table: str = ROW) -> Sql:
+    return exp.Column(this=identifier(name), table=identifier(table))
+
+
+def named(node: Sql, name: str) -> Sql:
+    return node if isinstance(node, exp.Column) and node.name == name else exp.Alias(this=node, alias=identifier(name))
+
+
+def constant(value: object) -> Sql:
+    if isinstance(value, float):  # a bare 0.1 would be a DECIMAL, and sqlglot writes NaN as NULL
+        return cast(exp.Literal.number(value) if math.isfinite(value) else exp.Literal.string(value), "DOUBLE")
+    return exp.convert(value)
+
+
+def call(function: str, *arguments: Sql) -> Sql:
+    return exp.Anonymous(this=function, expressions=list(arguments))
+
+
+def operand(node: Sql) -> Sql:
+    return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Not | exp.In | exp.Neg) else node
+
+
+def operate(left: Sql, operator: str, right: Sql) -> Sql:
+    return _OPERATORS[operator](this=operand(left), expression=operand(right))
+
+
+def connect(operator: str, first: Sql, *rest: Sql) -> Sql:
+    """Join conditions with `and` or `or`."""
+    joined = operand(first) if rest else first
+    for node in rest:
+        joined = _OPERATORS[operator](this=joined, expression=operand(node))
+    return joined
+
+
+def negate(node: Sql) -> Sql:
+    return exp.Not(this=operand(node))
+
+
+def is_null(node: Sql) -> Sql:
+    return exp.Is(this=operand(node), expression=exp.Null())
+
+
+def among(node: Sql, values: Sequence[Sql] | exp.Select) -> Sql:
+    if isinstance(values, exp.Select):
+        return exp.In(this=operand(node), query=exp.Subquery(this=values))
+    return exp.In(this=operand(node), expressions=list(values)) if values else exp.false()
+
+
+def when(condition: Sql, then: Sql, otherwise: Sql | None = None) -> Sql:
+    return exp.Case(ifs=[exp.If(this=condition, true=then)], default=otherwise)
+
+
+def only(aggregate: Sql, condition: Sql) -> Sql:
+    return exp.Filter(this=aggregate, expression=exp.Where(this=condition))
+
+
+def over(function: Sql, partition: Sequence[Sql], order: Sequence[Sql] = (), earlier_rows: bool = False) -> Sql:
+    frame = exp.WindowSpec(
+        kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", end=constant(1), end_side="PRECEDING"
+    )
+    return exp.Window(
+        this=function,
+        partition_by=list(partition),
+        order=exp.Order(expressions=list(order)) if order else None,
+        spec=frame if earlier_rows else None,
+    )
+
+
+def cast(node: Sql, to: str, lenient: bool = False) -> Sql:
+    return (exp.TryCast if lenient else exp.Cast)(this=node, to=_data_type(to).copy())
+
+
+@cache
+def _data_type(name: str) -> exp.DataType:
+    if name.endswith("[]"):
+        return exp.DataType(this=exp.DataType.Type.ARRAY, expressions=[_data_type(name[:-2]).copy()], nested=True)
+    return exp.DataType(this=exp.DataType.Type[name])
+
+
+def again(node: Sql) -> Sql:
+    """A copy, for an operand that the SQL needs twice. Nested, that doubles the tree each time, so it has a limit."""
+    if sum(1 for _ in node.walk()) > _MAX_REPEATED:
+        raise ProgrammingError("this expression is too deeply nested; name its parts with `with`")
+    return node.copy()
+
+
+def table(source: str | exp.Select, alias: str) -> Sql:
+    name = exp.TableAlias(this=identifier(alias))
+    return (
+        exp.Table(this=identifier(source), alias=name)
+        if isinstance(source, str)
+        else exp.Subquery(this=source, alias=name)
+    )
+
+
+class Select:
+    """One SELECT under construction, over the rows of `source`."""
+
+    def __init__(self, source: str | exp.Select, *outputs: Sql) -> None:
+        self.tree = exp.Select(expressions=list(outputs), from_=exp.From(this=table(source, ROW)))
+        self._joins: dict[Hashable, str] = {}
+
+    @classmethod
+    def everything(cls, source: str) -> "Select":
+        return cls(source, exp.Column(this=exp.Star(), table=identifier(ROW)))
+
+    def add(self, node: Sql, name: str) -> None:
+        self.tree.append("expressions", named(node, name))
+
+    def where(self, condition: Sql) -> "Select":
+        self.tree.set("where", exp.Where(this=condition))
+        return self
+
+    def group(self, keys: Sequence[Sql]) -> "Select":
+        self.tree.set("group", exp.Group(expressions=list(keys)) if keys else None)
+        return self
+
+    def order(self, keys: Sequence[Sql], limit: int | None = None) -> "Select":
+        self.tree.set("order", exp.Order(expressions=list(keys)) if keys else None)
+        self.tree.set("limit", None if limit is None else exp.Limit(expression=constant(limit)))
+        return self
+
+    def join(self, key: Hashable, source: Callable[[], str | exp.Select], on: Callable[[str], Sql]) -> str:
+        """LEFT JOIN at most one row to each, once for each `key`. Gives the alias."""
+        if key not in self._joins:
+            alias = self._joins[key] = f"j{len(self._joins) + 1}"
+            self.tree.append("joins", exp.Join(this=table(source(), alias), side="LEFT", on=on(alias)))
+        return self._joins[key]

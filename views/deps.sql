@@ -1,0 +1,14 @@
+-- A dependency: `dst` cannot go ahead until `src` has.
+--
+-- @everyday kind, src, src.name, dst, dst.name, signal, inferred
+-- @column id        integer   Its identity, in the log order of `dst`.
+-- @column run       integer   The run that it belongs to.
+-- @column rank      integer   The rank of the job that recorded it.
+-- @column src       link(events)  What is waited for. NULL when the log was cut before it.
+-- @column dst       link(events)  What waits.
+-- @column kind      text(stream|signal|sync|launch|data|flow)
+--                             The work before on a stream, a wait on another stream, the host's wait for the device,
+--                             a launch, a tensor handed on, or a flow that the log drew.
+-- @column signal    integer   The log's number for the signal.
+-- @column inferred  boolean   True when it is TraceQL's reading, not the log's statement.
+select * from _deps

@@ -1,0 +1,44 @@
+-- Everything that happened.
+--
+-- @everyday name, kind, number, start, dur, epoch, step, stream, line
+-- @quantity dur
+-- @measures sum(dur), avg(dur), max(dur)
+-- @column id        integer   Its identity, in log order.
+-- @column run       integer   The run that it belongs to.
+-- @column rank      integer   The rank of the job that recorded it.
+-- @column line      integer   Where it stands in a text log, from 1.
+-- @column name      text      What the log calls it.
+-- @column short_name text     The name without C++ templates and arguments.
+-- @column kind      text(op|kernel|copy|call|compile|step|epoch|handler|annotation|frame|phase|sync|memory|message|marker|mirror|slice)
+--                             What it is, in every format alike. A mirror repeats time that another event holds.
+-- @column cat       text      The log's own word for what it is.
+-- @column number    integer   The log's own number for it; for a handler, its place from 0 among those of its event.
+-- @column start     duration  When it began, since the run's first event on any rank.
+-- @column end       duration  When it ended, on the same axis.
+-- @column dur       duration  How long it took.
+-- @column clock     clock     When it began, as the log's own clock gives it.
+-- @column self      duration  `dur` less the time that its children on the same thread cover.
+-- @column compile   duration  Summed `dur` of the outermost compile events at or under it.
+-- @column device_time duration  Summed `dur` of the device work at or under it.
+-- @column self_device_time duration  The device work whose `op` it is, so that a sum counts each kernel once.
+-- @column epoch     integer   The epoch that it ran in.
+-- @column step      integer   The step that it ran in. Device work takes the step of its launch.
+-- @column process   label     The host process that it ran in.
+-- @column thread    label     The host thread that it ran on.
+-- @column device    integer   The device that it ran on.
+-- @column stream    integer   The stream that it ran on.
+-- @column depth     integer   How many ancestors it has.
+-- @column status    text(ok|unfinished|queued|skipped|warning|error)  How it ended.
+-- @column args      json      All else that the log said: `args.key`, `args["Input Dims"][0]`.
+-- @column flops     integer   Floating-point operations, where shapes determine them. A multiply-add is 2.
+-- @column m         integer   Rows of a matrix product's result.
+-- @column n         integer   Columns of a matrix product's result.
+-- @column k         integer   The length that a matrix product sums over.
+-- @column parent    link(events)  The innermost event that covers it; for device work, its launch.
+-- @column op        link(ops)     The nearest op above it.
+-- @column launch    link(events)  For device work, the host event that launched it.
+-- @column prev      link(events)  The one before it of the same kind, on the same stream or thread.
+-- @column next      link(events)  The one after it of the same kind, on the same stream or thread.
+-- @column inputs    tensors(in)   The tensors that it read: `inputs[0].shape`.
+-- @column outputs   tensors(out)  The tensors that it wrote: `outputs[0].dtype`.
+select * from _events

@@ -1,0 +1,14 @@
+-- One reading of a loss, a metric or a counter.
+--
+-- @everyday name, value, epoch, step, start
+-- @quantity value
+-- @measures min(value), max(value), last(value)
+-- @column id        integer   Its identity, in log order.
+-- @column run       integer   The run that it belongs to.
+-- @column rank      integer   The rank of the job that recorded it.
+-- @column name      text      What was measured.
+-- @column value     number    The reading, which can be NaN or infinite.
+-- @column start     duration  When it was taken, since the run's first event.
+-- @column epoch     integer   The epoch that it is for.
+-- @column step      integer   The step that it is for.
+select * from _metrics

@@ -1,0 +1,11 @@
+-- Something that was skipped, repaired or cut off while loading.
+--
+-- @needs
+-- @everyday file, line, severity, message
+-- @column id        integer   Its identity, in load order.
+-- @column run       integer   The run that it belongs to. NULL for a file that was passed over.
+-- @column file      text      The file that it is in.
+-- @column line      integer   Where it stands in the file, from 1.
+-- @column severity  text(error|warning|info)  Something was lost; was repaired or cut off; or is no part of the log.
+-- @column message   text      What happened.
+select * from _problems

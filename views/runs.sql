@@ -1,0 +1,14 @@
+-- One execution of a program. A file can hold several, and the files of a job's ranks make one.
+--
+-- @needs
+-- @key run
+-- @everyday run, label, format, ranks, dur, truncated
+-- @quantity dur
+-- @column run       integer   1, 2, ... in load order.
+-- @column label     text      The name given by `load ... as`, or else that of its file or folder.
+-- @column format    text      What wrote the log.
+-- @column files     text[]    The files that it was read from.
+-- @column ranks     integer   How many ranks were loaded.
+-- @column dur       duration  From its first event to the end of its last.
+-- @column truncated boolean   Whether the log is cut off.
+select * from _runs

@@ -1,0 +1,23 @@
+-- One use of a tensor by an event. A tensor that is updated in place has two rows.
+--
+-- @everyday op.name, role, slot, name, shape, dtype, bytes
+-- @quantity bytes
+-- @measures sum(bytes), max(bytes)
+-- @column id        integer   Its identity, in log order.
+-- @column run       integer   The run that it belongs to.
+-- @column rank      integer   The rank of the job that recorded it.
+-- @column op        link(events)  The event that used it.
+-- @column role      text(in|out)  Whether it was read or written.
+-- @column slot      integer   Its place among the event's inputs or outputs, from 0.
+-- @column slots     integer   How many inputs or outputs the event has.
+-- @column name      text      What the log calls it.
+-- @column shape     integer[] Its dimensions.
+-- @column dtype     text      Its element type, in NumPy's spelling.
+-- @column elements  integer   The product of its dimensions.
+-- @column bytes     size      Its elements times their width.
+-- @column address   address   Where its data is.
+-- @column values    number[]  The values that the log printed.
+-- @column has_nan   boolean   Whether a printed value is NaN.
+-- @column has_inf   boolean   Whether a printed value is infinite.
+-- @column producer  link(events)  The event that wrote it. Unless the log says, the last to write its address.
+select * from _tensors
