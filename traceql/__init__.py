@@ -1,1 +1,63 @@
-"""TraceQL: a query language and embedded database for the logs and traces of ML runtimes."""
+"""TraceQL: a query language and embedded database for the logs and traces of ML runtimes. A PEP 249 module.
+
+with traceql.connect("train.log") as db:
+    db.execute("ops where compile > 100ms by epoch").fetchall()
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from traceql.dbtypes import (
+    BINARY,
+    DATETIME,
+    NUMBER,
+    ROWID,
+    STRING,
+    Binary,
+    Date,
+    DateFromTicks,
+    Time,
+    TimeFromTicks,
+    Timestamp,
+    TimestampFromTicks,
+)
+from traceql.errors import (
+    AssertionFailed,
+    DatabaseError,
+    DataError,
+    Error,
+    IntegrityError,
+    InterfaceError,
+    InternalError,
+    LogError,
+    NotSupportedError,
+    OperationalError,
+    ProgrammingError,
+    Warning,
+)
+
+if TYPE_CHECKING:
+    from traceql.dbapi import Connection, Cursor, connect
+    from traceql.notebook import load_ipython_extension
+
+apilevel = "2.0"
+paramstyle = "qmark"  # and `:name`, with a mapping
+threadsafety = 2  # threads may share the module and a connection, but not a cursor
+
+__all__ = [
+    "BINARY", "DATETIME", "NUMBER", "ROWID", "STRING",
+    "AssertionFailed", "Binary", "Connection", "Cursor", "DataError", "DatabaseError", "Date", "DateFromTicks", "Error",
+    "IntegrityError", "InterfaceError", "InternalError", "LogError", "NotSupportedError", "OperationalError",
+    "ProgrammingError", "Time", "TimeFromTicks", "Timestamp", "TimestampFromTicks", "Warning",
+    "apilevel", "connect", "load_ipython_extension", "paramstyle", "threadsafety",
+]  # fmt: skip
+
+_MODULES = {"Connection": "dbapi", "Cursor": "dbapi", "connect": "dbapi", "load_ipython_extension": "notebook"}
+
+
+def __getattr__(name: str) -> Any:
+    """DuckDB, Arrow and sqlglot take a while to import, and `traceql --help` needs none of them."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'traceql' has no attribute '{name}'")
+    return getattr(__import__(f"traceql.{_MODULES[name]}", fromlist=[name]), name)

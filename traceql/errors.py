@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from traceql.result import Result
 
 
-class Warning(Exception):
-    """Required by PEP 249. Notes reach a cursor's `messages` as instances of it."""
+class Warning(UserWarning):
+    """A note: a log had problems, or does not record something that a query leans on."""
 
 
 class Error(Exception):

@@ -1,0 +1,129 @@
+"""Statements in DuckDB's own SQL."""
+
+import logging
+import re
+from collections.abc import Generator, Iterable
+from contextlib import suppress
+
+import duckdb
+import pyarrow as pa
+import sqlglot
+from duckdb import StatementType
+from sqlglot import exp
+
+from traceql.engine.sandbox import NO_FILES, Sandbox, Session
+from traceql.errors import NotSupportedError
+from traceql.language.catalog import VIEWS
+from traceql.language.diagnostics import QueryError, Span
+from traceql.language.syntax import Sql
+
+GIVES_ROWS = (
+    StatementType.SELECT,
+    StatementType.EXPLAIN,
+    StatementType.CALL,
+    StatementType.PRAGMA,
+    StatementType.MULTI,
+)
+COUNTS_ROWS = (StatementType.INSERT, StatementType.UPDATE, StatementType.DELETE, StatementType.MERGE_INTO)
+_DEFINES = (StatementType.CREATE, StatementType.DROP, StatementType.ALTER, StatementType.CREATE_FUNC)
+_TAKES_EVERY_COLUMN = (exp.Columns, exp.PositionalColumn, exp.Pivot, exp.Describe, exp.Summarize)
+
+
+def statement_type(sandbox: Sandbox, statement: Sql) -> StatementType:
+    """Check that the text is one statement, of a kind that is allowed. The sandbox is what keeps it from files."""
+    with sandbox.session() as session:
+        try:
+            parsed = session.connection.extract_statements(statement.text)
+        except duckdb.ParserException as error:
+            raise located(statement, str(error)) from None
+    if len(parsed) != 1:
+        raise QueryError(statement.span, "this is not one SQL statement", "End each statement with `;`.")
+    kind = parsed[0].type
+    if kind in (
+        StatementType.TRANSACTION,
+        StatementType.SET,
+        StatementType.VARIABLE_SET,
+        StatementType.PREPARE,
+        StatementType.EXECUTE,
+    ):
+        raise NotSupportedError(
+            "each statement stands alone: there are no transactions, settings or prepared statements"
+        )
+    if kind not in (*GIVES_ROWS, *COUNTS_ROWS, *_DEFINES):
+        raise NotSupportedError(NO_FILES)
+    made = re.match(
+        r"create\s+(?:or\s+replace\s+)?(?:temp\w*\s+)?(?:table|view)\s+(?:if\s+not\s+exists\s+)?\"?(\w+)",
+        statement.text,
+        re.IGNORECASE,
+    )
+    if made and made[1].lower() in VIEWS:
+        raise QueryError(statement.span, f"`{made[1]}` is one of TraceQL's views", "Choose another name.")
+    return kind
+
+
+def located(statement: Sql, message: str) -> QueryError:
+    """DuckDB's complaint, under the word that it quotes."""
+    problem, *rest = re.split(r"\n+", re.split(r"\n+LINE \d+:", message)[0].strip())
+    span = statement.span
+    if (quoted := re.search(r'"([^"]+)"|name (\w+)', problem)) and (
+        found := span.script.find(quoted[1] or quoted[2], span.start, span.end)
+    ) >= 0:
+        span = Span(span.script, found, found + len(quoted[1] or quoted[2]), span.file)
+    return QueryError(span, problem, "\n".join(rest) or None)
+
+
+def words_of(text: str) -> set[str]:
+    """The views and columns that SQL may use. Unless it plainly names each column, that is all that its views have."""
+    logging.getLogger("sqlglot").addHandler(_QUIET)
+    with suppress(sqlglot.errors.SqlglotError, RecursionError):
+        tree = sqlglot.parse_one(text, "duckdb")
+        if isinstance(tree, exp.Query) and not any(map(_hides_columns, tree.walk())):
+            rows = {node.alias_or_name.lower() for node in tree.find_all(exp.Table, exp.Subquery)}
+            if not any(column.name.lower() in rows and not column.table for column in tree.find_all(exp.Column)):
+                return {word.lower() for word in re.findall(r"\w+", re.sub(r"'[^']*'", "", text))} | {
+                    node.name.lower() for node in tree.find_all(exp.Identifier)
+                }
+    words = set(re.findall(r"\w+", text.lower()))
+    return words.union(*(VIEWS[word].columns for word in words if word in VIEWS))
+
+
+_QUIET = logging.NullHandler()  # sqlglot warns on stderr of syntax that it does not know
+
+
+def _hides_columns(node: exp.Expr) -> bool:
+    match node:
+        case exp.Star():
+            return not isinstance(node.parent, exp.Count)
+        case exp.Join():
+            return node.method == "NATURAL"
+        case exp.TableAlias():
+            return bool(node.columns)
+        case exp.Table():
+            return not isinstance(node.this, exp.Identifier)  # a function, such as query_table
+    return isinstance(node, _TAKES_EVERY_COLUMN)
+
+
+def change(session: Session, statement: Sql, kind: StatementType) -> pa.Table | int | None:
+    """Run a statement that is not a query. Gives what it returns, or how many rows it touched."""
+    # The whole database is temporary, and a TEMP table would be seen by this session alone.
+    text = re.sub(r"(?i)^(create\s+(?:or\s+replace\s+)?)temp(?:orary)?\s", r"\1", statement.text)
+    session.generation = None  # it may drop one of our views
+    if kind in COUNTS_ROWS and re.search(r"(?i)\breturning\b", re.sub(r"'[^']*'", "", text)):
+        return session.connection.sql(text, params=list(statement.values) or None).to_arrow_table()
+    done = session.connection.execute(text, list(statement.values))
+    return done.rowcount if kind in COUNTS_ROWS else None
+
+
+def with_integer_sums(batches: Iterable[pa.RecordBatch]) -> Generator[pa.RecordBatch, None, None]:
+    """DuckDB's sum of integers reaches Arrow as a decimal. Make it an integer again, if the first rows fit."""
+    schema = None
+    for batch in batches:
+        if schema is None:
+            fields = [
+                field.with_type(pa.int64()) if field.type == pa.decimal128(38, 0) else field for field in batch.schema
+            ]
+            try:
+                batch.cast(schema := pa.schema(fields))
+            except pa.ArrowInvalid:
+                schema = batch.schema
+        yield batch.cast(schema)

@@ -1,0 +1,132 @@
+"""The SQL functions behind the relations. Each takes a list of rows, and gives the list of those that are related."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from inspect import Parameter, Signature
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from duckdb.func import PythonUDFType
+
+from traceql.derive.ancestry import nearest_above, totals_under
+from traceql.derive.deps import reachable
+from traceql.derive.intervals import covered, crossings
+from traceql.engine.runs import Run
+from traceql.model.columns import Column, Ints, Mask, ints, whole
+from traceql.model.recording import Recording
+
+_IDS, _PAIRS = "BIGINT[]", "STRUCT(id BIGINT, value BIGINT)[]"
+_INTERVALS = "STRUCT(id BIGINT, run BIGINT, rank BIGINT, start BIGINT, stop BIGINT)[]"
+
+
+def _marked(runs: Sequence[Run], ids: Column) -> Iterator[tuple[Recording, int, Mask]]:
+    """Each recording that has some of the events, its first id, and which of its events they are."""
+    chosen = np.sort(ints(ids.drop_null()))
+    for run in runs:
+        for recording, first in zip(run.recordings, run.first_ids, strict=True):
+            low, high = np.searchsorted(chosen, (first, first + recording.size))
+            if high > low:
+                marked = np.zeros(recording.size, np.bool_)
+                marked[chosen[low:high] - first] = True
+                yield recording, first, marked
+
+
+def _descendants(runs: Sequence[Run], ids: Column) -> Column:
+    return _nearest(runs, ids).field("id")
+
+
+def _nearest(runs: Sequence[Run], ids: Column) -> Column:
+    rows, found = [], []
+    for recording, first, marked in _marked(runs, ids):
+        above = nearest_above(recording, marked)
+        under = np.flatnonzero(above >= 0)
+        rows.append(under + first)
+        found.append(above[under] + np.int64(first))
+    return _pairs(rows, found)
+
+
+def _ancestors(runs: Sequence[Run], ids: Column) -> Column:
+    return _joined(
+        [
+            np.flatnonzero(totals_under(recording, marked) > marked) + first
+            for recording, first, marked in _marked(runs, ids)
+        ]
+    )
+
+
+def _reachable(backwards: bool, runs: Sequence[Run], ids: Column, kinds: Column) -> Column:
+    via = tuple(kinds.to_pylist())
+    return _joined(
+        [
+            reachable(recording, marked, via, backwards) + np.int64(first)
+            for recording, first, marked in _marked(runs, ids)
+        ]
+    )
+
+
+def _by_rank(rows: Column, others: Column) -> Iterator[tuple[list[Ints], list[Ints]]]:
+    """The id, start and end of both sides, for each run and rank that both have."""
+
+    def split(intervals: Column) -> dict[int, list[Ints]]:
+        lane = ints(intervals.field("run")) << 32 | ints(intervals.field("rank")) & 0xFFFFFFFF
+        order = np.argsort(lane, kind="stable")
+        columns = [ints(intervals.field(name)) for name in ("id", "start", "stop")]
+        groups = np.split(order, np.flatnonzero(np.diff(lane[order])) + 1) if len(lane) else []
+        return {lane[group[0]]: [column[group] for column in columns] for group in groups}
+
+    theirs = split(others)
+    return ((own, theirs[lane]) for lane, own in split(rows).items() if lane in theirs)
+
+
+def _overlapping(runs: Sequence[Run], rows: Column, others: Column, same_rows: bool) -> Column:
+    found = []
+    for (ids, start, end), (other_ids, *other_times) in _by_rank(rows, others):
+        itself = np.isin(ids, other_ids) if same_rows else 0
+        found.append(ids[crossings(start, end, *other_times) > itself])
+    return _joined(found)
+
+
+def _time_covered(runs: Sequence[Run], rows: Column, others: Column) -> Column:
+    found, times = [], []
+    for (ids, start, end), (_, *other_times) in _by_rank(rows, others):
+        time = covered(start, end, *other_times)
+        found.append(ids[time > 0])
+        times.append(time[time > 0])
+    return _pairs(found, times)
+
+
+def _joined(parts: list[Ints]) -> Column:
+    return pa.array(np.concatenate([np.empty(0, np.int64), *parts]))
+
+
+def _pairs(ids: list[Ints], values: list[Ints]) -> Column:
+    return pa.StructArray.from_arrays([_joined(ids), _joined(values)], ["id", "value"])
+
+
+WALKS: dict[str, tuple[Callable[..., Column], list[str], str]] = {
+    "descendants_of": (_descendants, [_IDS], _IDS),
+    "ancestors_of": (_ancestors, [_IDS], _IDS),
+    "nearest_of": (_nearest, [_IDS], _PAIRS),
+    "upstream_of": (partial(_reachable, True), [_IDS, "VARCHAR[]"], _IDS),
+    "downstream_of": (partial(_reachable, False), [_IDS, "VARCHAR[]"], _IDS),
+    "overlapping": (_overlapping, [_INTERVALS, _INTERVALS, "BOOLEAN"], _IDS),
+    "time_covered": (_time_covered, [_INTERVALS, _INTERVALS], _PAIRS),
+}
+
+
+def install(connection: duckdb.DuckDBPyConnection, name: str, runs: Sequence[Run]) -> None:
+    """`runs` is read at each call, so that it may grow. DuckDB gives NULL for a NULL list without calling."""
+    walk, parameters, returns = WALKS[name]
+
+    def each_row(*columns: Column) -> Column:
+        rows = zip(*map(whole, columns), strict=True)
+        lists = [
+            walk(runs, *(cell.values if isinstance(cell, pa.ListScalar) else cell.as_py() for cell in row))
+            for row in rows
+        ]
+        return pa.ListArray.from_arrays(np.cumsum([0, *map(len, lists)], dtype=np.int32), pa.concat_arrays(lists))
+
+    named = [Parameter(f"list{place}", Parameter.POSITIONAL_ONLY) for place in range(len(parameters))]
+    each_row.__signature__ = Signature(named)  # type: ignore[attr-defined]  # DuckDB counts them
+    connection.create_function(name, each_row, [*parameters], returns, type=PythonUDFType.ARROW)
