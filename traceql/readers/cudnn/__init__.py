@@ -15,9 +15,10 @@ from traceql.readers.cudnn.arguments import arguments
 from traceql.readers.cudnn.bodies import Bodies
 from traceql.readers.cudnn.operations import Operations
 from traceql.readers.cudnn.ranges import last_of_each
-from traceql.readers.cudnn.records import Records, Words, gather, problem_rows
+from traceql.readers.cudnn.records import Records, Words, gather
 from traceql.readers.cudnn.scan import NO_CLOCK, Scan, scan
 from traceql.readers.source import Source
+from traceql.readers.text.problems import in_line_order, pass_over, warnings
 from traceql.readers.text.strings import matches
 
 _FORMATS = {"cudnn": "(?i)cudnn", "cublas": "(?i)cublas", "hipblaslt": "HIPBLASLT"}
@@ -66,20 +67,21 @@ def _recording(log: Scan, records: Records) -> Recording:
     events = np.flatnonzero(~returns)
     event_of = np.append(np.cumsum(~returns) - 1, -1)
     orphans = records.first[returns & (call_of < 0)]
-    lost = problem_rows(log, orphans, "warning", "this is the return of a call that the log does not hold")
+    lost = warnings(log.numbers[orphans], "this is the return of a call that the log does not hold")
     recording = Recording(
         "+".join(name for name, pattern in _FORMATS.items() if matches(records.library.words, pattern).any()),
         {
             "kind": coded(kinds[events], Kind),
             "status": coded(status[events], Status),
             "parent": links(event_of[parents[events]]),
-            "problems": pa.concat_tables([records.problems, lost]).sort_by("line"),
+            "problems": in_line_order([*records.problems, lost]),
             **_stated_columns(log, records, events, ends[events]),
         },
         rank=log.rank,
         truncated=records.truncated,
         tally={"events": len(events), "returns": len(closed), "problems": len(orphans)},
     )
+    pass_over(recording, records.other, log.other.drop_null())
     bodies = Bodies(log, records, events, ends[events])
     operations = Operations(bodies, kinds[events] == Kind.OP)
     recording.defer(["stream"], lambda _: {"stream": _streams(log, records, events)})

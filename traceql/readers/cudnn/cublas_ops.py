@@ -37,7 +37,7 @@ def classic(call: Parameter) -> Operation:
 
 def light(call: Parameter) -> Operation:
     """cuBLASLt's D = alpha A B + beta C, or its transform C = alpha A + beta B. Defaults are not printed."""
-    *inputs, output = "ABCD" if call.name.lower().endswith("matmul") else "ABC"
+    *inputs, output = list("ABCD" if call.name.lower().endswith("matmul") else "ABC")
     if call["beta"].value == 0:
         inputs.pop()
     operands = []

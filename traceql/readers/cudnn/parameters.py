@@ -14,6 +14,7 @@ from typing import Any
 from traceql.readers.cudnn.syntax import POINTER, SIZE
 
 _MAX_DEPTH = 24
+_LIFTED = re.compile(f"[{POINTER}{SIZE}]")
 _PARAMETER = re.compile(
     r"(?:[iwe]!)?(?P<indent>\s*)(?P<name>\S*): (?:type|location)=(?P<type>[^;]*)(?::|; \w+=(?P<value>.*?);?)$", re.I
 )
@@ -45,7 +46,7 @@ _CHILDREN = {
     "CUDNN_BACKEND_ENGINECFG_DESCRIPTOR": "engine",
     "CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR": "engcfg",
 }
-_CALL_PARAMETERS = re.compile(r"attribute(?:Name|Type)|variantPack|handle")
+_CALL_PARAMETERS = re.compile(r"attribute(?:Name|Type)|variantPack|handle(?:Stream)?")
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,8 @@ _ABSENT = Parameter("")
 def parse(name: str, lines: list[str]) -> Parameter:
     """A call of the function `name`, with its parameters as children. `lines` may go on into its return record."""
     places = {POINTER: count(), SIZE: count()}
-    lines = re.sub(
-        f"[{POINTER}{SIZE}]", lambda mark: f"{mark[0]}{next(places[mark[0]])}{mark[0]}", "\n".join(lines)
-    ).split("\n")
+    numbered = _LIFTED.sub(lambda mark: f"{mark[0]}{next(places[mark[0]])}{mark[0]}", "\n".join(lines))
+    lines = numbered.split("\n")
     if lt := _LT_LINE.fullmatch(lines[0]):
         return Parameter(name, "Lt", children=[*_lt_parameters(lt[2], lt[1]), Parameter("level", value=lt[1])])
     parsed = [_parse_line(line) for line in lines]
@@ -129,7 +129,9 @@ def _parse_line(line: str) -> tuple[str, str, Any, bool, int] | None:
         return None
     text = found["value"]
     value = None if text is None else _json(text) if found["type"] == "json" else _value(text)
-    return found["name"], found["type"], value, text is None, len(found["indent"].expandtabs(4))
+    # For a handle, cuDNN prints its stream; the handle itself is in the footer.
+    name = "handleStream" if "cudnnHandle_t; streamId" in line else found["name"]
+    return name, found["type"], value, text is None, len(found["indent"].expandtabs(4))
 
 
 def _remarks(lines: list[str]) -> Iterator[Parameter]:
@@ -138,6 +140,8 @@ def _remarks(lines: list[str]) -> Iterator[Parameter]:
         yield Parameter("status", value=reasons[0][1])
         yield Parameter("reason", value=reasons[0][2])
         yield Parameter("reasons", value=[{"status": found[1], "reason": found[2]} for found in reasons])
+    if handle := re.search(rf"Handle\D*?(?:0x)*{POINTER}(\d+)", lines[-1].partition("StreamId")[0]):
+        yield Parameter("handle", value=Pointer(int(handle[1])))
     if mode := re.search(r"MathMode=([\w|]+)", lines[-1]):
         yield Parameter("mathMode", value=mode[1])
     if version := re.search(r"\(v([\d. ]+)\)", lines[0]):

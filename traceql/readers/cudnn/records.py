@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from traceql.model.columns import Column, Ints, Mask, ints
 from traceql.readers.cudnn import syntax
 from traceql.readers.cudnn.scan import Scan
-from traceql.readers.cudnn.syntax import Line
+from traceql.readers.cudnn.syntax import POINTER, Line
+from traceql.readers.text import problems
 from traceql.readers.text.strings import extract, matches
 
 
@@ -40,7 +41,8 @@ class Records:
     process: Words
     thread: Words
     device: Words
-    problems: pa.Table
+    problems: list[pa.Table]
+    other: pa.Table  # the `line` and `text` of what is no part of the log
     truncated: bool
 
     def find(self, log: Scan, pattern: str) -> Ints:
@@ -98,6 +100,7 @@ def gather(log: Scan) -> Records:
         log.clocks_on(time),
         **_fields(log, first, np.where(is_lt, first, footer)),
         problems=_problems(log, forms, first[incomplete], strays, headers),
+        other=_quoted(log, log.other, np.flatnonzero(forms == Line.OTHER)),
         truncated=bool((footer[~is_lt][-1:] < 0).any() or (forms[-1000:][last[-1:]] == Line.ODD).any()),
     )
 
@@ -129,21 +132,18 @@ def _fields(log: Scan, first: Ints, last: Ints) -> dict[str, Words]:
     }
 
 
-def _problems(log: Scan, forms: Ints, incomplete: Ints, strays: Ints, headers: Ints) -> pa.Table:
-    other = np.flatnonzero(forms == Line.OTHER)
+def _problems(log: Scan, forms: Ints, incomplete: Ints, strays: Ints, headers: Ints) -> list[pa.Table]:
     # Stray lines with neither a header nor a footer between them are the remains of one record.
     begins = np.diff(np.searchsorted(headers, strays), prepend=-1) != 0
     begins[1:] |= forms[strays[:-1]] == Line.FOOTER
-    counted = "1 line is" if len(other) == 1 else f"{len(other):,} lines are"
-    found = [
-        (other[:1], "info", f"{counted} no part of the log; this is the first"),
-        (incomplete, "warning", "this record has lost its Time or Process line"),
-        (strays[begins], "error", "this record has lost its header, and is left out"),
-        (np.flatnonzero(forms == Line.ODD), "error", "this line is cut off or in no known form, and is left out"),
+    odd = _quoted(log, log.texts, np.flatnonzero(forms == Line.ODD))
+    return [
+        problems.warnings(log.numbers[incomplete], "this record has lost its Time or Process line"),
+        problems.warnings(log.numbers[strays[begins]], "this record has lost its header, and is left out"),
+        problems.odd_lines(odd["line"], odd["text"]),
     ]
-    return pa.concat_tables([problem_rows(log, *problem) for problem in found])
 
 
-def problem_rows(log: Scan, lines: Ints, severity: str, message: str) -> pa.Table:
-    texts = {"severity": pa.repeat(severity, len(lines)), "message": pa.repeat(message, len(lines))}
-    return pa.table({"line": log.numbers[lines], **texts})
+def _quoted(log: Scan, texts: Column, lines: Ints) -> pa.Table:
+    shown = pc.replace_substring(texts.take(log.codes[lines]), POINTER, "…")
+    return pa.table({"line": log.numbers[lines], "text": pc.utf8_slice_codeunits(shown, 0, 400).cast(pa.string())})

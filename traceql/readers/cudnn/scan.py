@@ -14,7 +14,7 @@ from traceql.model.columns import Column, Ints, ints, known, nullable
 from traceql.readers.cudnn import syntax
 from traceql.readers.cudnn.ranges import last_of_each, offsets_of
 from traceql.readers.cudnn.syntax import POINTER, SIZE, Line
-from traceql.readers.cudnn.unwrap import FOREIGN, unwrap
+from traceql.readers.cudnn.unwrap import FOREIGN, outline, unwrap
 from traceql.readers.cudnn.varying import Pointers, lift_clocks, lift_pointers, opened, strings
 from traceql.readers.lines import line_blocks, split_lines
 from traceql.readers.parallel import in_order
@@ -23,6 +23,7 @@ from traceql.readers.text.strings import matches
 from traceql.readers.text.wrapping import by_rank
 
 NO_CLOCK = -1
+_LONGEST_WRAPPER = 256
 
 
 @dataclass
@@ -32,7 +33,8 @@ class Scan:
     Within a block, lines of the same bytes share an entry. Entries that differ only in clock or pointers share a text.
     """
 
-    texts: Column
+    texts: Column  # empty for other output
+    other: Column  # of each text: the other output that it stands for, or NULL
     forms: Ints  # of each text: its `Line`
     pointer_counts: Ints  # of each text
     clocks: Ints  # of each entry
@@ -99,10 +101,13 @@ def scan(source: Source) -> Iterator[Scan]:
 def _merge(blocks: list[_Block]) -> Scan:
     merged = pa.concat_arrays([block.texts.cast(pa.large_string()) for block in blocks]).dictionary_encode()
     texts, renamed = merged.dictionary, ints(merged)
+    foreign = pc.starts_with(texts, FOREIGN)
+    texts, other = pc.if_else(foreign, "", texts), pc.if_else(foreign, pc.ascii_ltrim(texts, FOREIGN), None)
     forms = syntax.classify(texts)
-    forms[matches(texts, f"^{FOREIGN}")] = Line.OTHER
-    wrappers = pa.concat_arrays([pa.array([FOREIGN], pa.string()), *(block.wrappers for block in blocks)])
-    forms[known(pc.index_in(texts, wrappers.cast(texts.type)))] = Line.FILLER
+    forms[known(other)] = Line.OTHER
+    wrappers = pa.concat_arrays([pa.array([""], pa.string()), *(block.wrappers for block in blocks)])
+    short = pc.if_else(ints(pc.binary_length(other)) < _LONGEST_WRAPPER, other, None)
+    forms[known(pc.index_in(outline(short), wrappers.cast(texts.type)))] = Line.FILLER
 
     def running(field: str, base: str) -> Ints:
         """A field that counts within its block's `base`, made to count within the whole log's."""
@@ -117,6 +122,7 @@ def _merge(blocks: list[_Block]) -> Scan:
     entries = running("entries", "codes")
     return Scan(
         texts,
+        other,
         forms,
         ints(pc.count_substring(texts, POINTER)),
         np.concatenate([block.clocks for block in blocks]),

@@ -12,18 +12,18 @@ from traceql.readers.text.block import Block
 from traceql.readers.text.strings import matches
 from traceql.readers.text.wrapping import labels
 
-FOREIGN = "\x00"  # starts the outline of a line that has none of the log's forms
+FOREIGN = "\x00"  # put before a line that has none of the log's forms
 _CUT = "\n"
 
 
 class Unwrapped(NamedTuple):
     texts: Column
-    wrappers: Column  # the distinct outlines of what stands before a header
+    wrappers: Column  # the outlines of what stands before a header
     ranks: Ints | None  # that of each line's label, or -1
 
 
 def unwrap(lines: Column) -> Unwrapped:
-    """A line of other output becomes its outline, by which the wrapper around an empty line can be told from it."""
+    """Colour codes go, and the signs that cover a lifted pointer become one."""
     lines = pc.replace_substring_regex(lines, rf"\x1b\[[\d;]*[A-Za-z]|{POINTER}+({POINTER})", r"\1")
     lines = pc.utf8_rtrim(lines, " \t\r\n|│\xa0")
     if matches(lines, r'^\s*"').any():
@@ -34,19 +34,19 @@ def unwrap(lines: Column) -> Unwrapped:
     found = np.diff(ints(parts.offsets)) > 1
     before, texts = parts.values.take(first), parts.values.take(first + found)
     if not found.all():
-        texts = pc.replace_with_mask(texts, ~found, _outline(texts.filter(~found)))
+        texts = pc.replace_with_mask(texts, ~found, pc.binary_replace_slice(texts.filter(~found), 0, 0, FOREIGN))
     wrapped = found & (ints(pc.binary_length(before)) > 0)
     if not wrapped.any():
         return Unwrapped(texts, texts[:0], None)
-    wrappers = pc.unique(_outline(pc.unique(before.filter(wrapped & matches(texts, "called:$")))))
+    wrappers = pc.unique(outline(pc.unique(before.filter(wrapped & matches(texts, "called:$")))))
     ranks = np.full(len(lines), -1, np.int32)
     ranks[wrapped] = _ranks(before.filter(wrapped))
     return Unwrapped(texts, wrappers, ranks if (ranks >= 0).any() else None)
 
 
-def _outline(texts: Column) -> Column:
-    outlines = pc.replace_substring_regex(texts, rf"[\d\s|\x{{feff}}{POINTER}]+", "")
-    return pc.binary_replace_slice(pc.utf8_slice_codeunits(outlines, 0, 120), 0, 0, FOREIGN)
+def outline(texts: Column) -> Column:
+    """What is left without numbers and spaces. A line with the outline of a wrapper is a wrapped empty line."""
+    return pc.replace_substring_regex(texts, rf"[\d\s|\x{{feff}}\x00{POINTER}]+", "")
 
 
 def _ranks(prefixes: Column) -> Ints:

@@ -5,16 +5,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from traceql.errors import NotALogError
-from traceql.model.columns import Column, ints, known, nullable
+from traceql.model.columns import Column, Mask, ints, known, nullable, text
 from traceql.model.recording import Recording
 from traceql.model.schema import Feature, Kind, Status
+from traceql.readers import OTHER_OUTPUT
 from traceql.readers.nsight import dependencies, tables
 from traceql.readers.nsight.arguments import arguments
 from traceql.readers.nsight.database import Database
 from traceql.readers.nsight.events import Events
 from traceql.readers.source import Source
-
-_BLOCKING = r"^cu(?:da)?(?:(?:Device|Ctx|Thread|Stream|Event)Synchronize|Memcpy(?:2D|3D|[HDA]to[HA]|[HA]toD)?)(?:_|$)"
+from traceql.readers.text.strings import extract, matches
 
 
 def read(source: Source) -> list[Recording]:
@@ -28,17 +28,18 @@ def read(source: Source) -> list[Recording]:
     tally, passed_over = _account(events)
     recording = Recording(
         "nsight",
-        events.essentials(),
+        events.essentials() | {OTHER_OUTPUT: pa.nulls(0, pa.string())},
         features=[Feature.WAITS] if dependencies.states_every_wait(events) else [],
         tally=tally,
     )
     recording.report(_problems(recording, passed_over))
     recording.defer(["process", "thread", "track"], lambda _: events.hosts())
     recording.defer(["device", "stream"], lambda _: events.places)
-    recording.defer(["bytes", "direction"], lambda _: events.copies())
+    recording.defer(["bytes"], lambda _: events.read(bytes=dict.fromkeys((tables.MEMCPY, tables.MEMSET), "bytes")))
+    recording.defer(["direction"], _directions)
     recording.defer(["args"], lambda _: {"args": arguments(events)})
     recording.defer(["launch"], lambda _: {"launch": dependencies.launches(events)})
-    recording.defer(["deps"], lambda _: {"deps": dependencies.waits(events, ints(recording["launch"]))})
+    recording.defer(["deps"], lambda _: {"deps": dependencies.waits(events, recording)})
     recording.defer(["blocking"], _blocking)
     return [recording]
 
@@ -67,7 +68,20 @@ def _problems(recording: Recording, passed_over: dict[str, int]) -> pa.Table:
     return pa.table({"severity": [row[0] for row in rows], "message": [row[1] for row in rows]})
 
 
-def _blocking(recording: Recording) -> dict[str, Column]:
+def _directions(recording: Recording) -> dict[str, Column]:
     names = recording["name"]
-    waits = pc.match_substring_regex(names.dictionary, _BLOCKING).to_numpy(zero_copy_only=False)
-    return {"blocking": nullable(np.append(waits, False)[ints(names)], recording.of_kind(Kind.CALL))}
+    words = pc.replace_substring_regex(names.dictionary, "^Memset$", "Memcpy memset")
+    found = extract(words, r"^Memcpy (?P<direction>\w+)")["direction"].dictionary_encode()
+    codes = np.where(recording.of_kind(Kind.COPY), np.append(ints(found), -1)[ints(names)], -1)
+    return {"direction": text(codes, found.dictionary)}
+
+
+def _blocking(recording: Recording) -> dict[str, Column]:
+    def named(pattern: str) -> Mask:
+        return np.append(matches(recording["name"].dictionary, pattern), False)[ints(recording["name"])]
+
+    waits = named("Synchronize|^cu(?:da)?Memcpy") & ~named("Async")
+    # In spite of its name, an asynchronous copy into pageable memory returns only when it is done.
+    calls = ints(recording["launch"])[named(r"^Memcpy DtoH .*Pageable\)$")]
+    waits[calls[calls >= 0]] = True
+    return {"blocking": nullable(waits, recording.of_kind(Kind.CALL))}

@@ -5,6 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from traceql.model.columns import Column, Ints, ints, links, nullable, text
+from traceql.model.recording import Recording
+from traceql.model.schema import Kind
 from traceql.readers.nsight import tables
 from traceql.readers.nsight.database import Select
 from traceql.readers.nsight.events import Events, process_of
@@ -53,11 +55,11 @@ def launches(events: Events) -> Column:
 
 def states_every_wait(events: Events) -> bool:
     """A wait names only an event. Which stream recorded it is in a table that is written on request."""
-    on_events = np.isin(events.numbers[events.rows(tables.SYNC)], (tables.STREAM_WAIT, tables.EVENT_SYNC)).any()
+    on_events = np.isin(events.sync_types, (tables.STREAM_WAIT, tables.EVENT_SYNC)).any()
     return tables.SYNC in events.activities and (not on_events or _has_records(events))
 
 
-def waits(events: Events, launch: Ints) -> pa.Table:
+def waits(events: Events, recording: Recording) -> pa.Table:
     """`signal` deps from stream to stream, and `sync` deps from device work to the call that waited for it."""
     processes, ids = events.correlations
     devices, streams = ints(events.places["device"]), ints(events.places["stream"])
@@ -65,11 +67,10 @@ def waits(events: Events, launch: Ints) -> pa.Table:
     issued = _Issued(work, processes[work], streams[work], ids[work])
     syncs = np.flatnonzero(events.rows(tables.SYNC) & (ids > 0))
     stream_waits, event_syncs, stream_syncs, context_syncs = (
-        syncs[events.numbers[syncs] == number]
+        syncs[events.sync_types[syncs] == number]
         for number in (tables.STREAM_WAIT, tables.EVENT_SYNC, tables.STREAM_SYNC, tables.CONTEXT_SYNC)
     )
-    found = events.read(lambda table: {"event": events.column(table, "eventId")} if table is tables.SYNC else {})
-    event_ids = ints(found.get("event", pa.nulls(events.size, pa.int64())))
+    event_ids = ints(events.read(event={tables.SYNC: "eventId"})["event"])
 
     on_events = np.concatenate([stream_waits, event_syncs])
     recorded_on, recorded_by = _recordings(events, processes[on_events], event_ids[on_events], ids[on_events])
@@ -86,16 +87,22 @@ def waits(events: Events, launch: Ints) -> pa.Table:
     on_streams = np.concatenate([stream_syncs, ints(pairs["row"])])
     drained = np.concatenate([streams[stream_syncs], ints(pairs["stream"])])
 
-    sources = np.concatenate([awaited, issued.latest(processes[on_streams], drained, ids[on_streams])])
-    targets = np.concatenate([held_up, launch[event_syncs], launch[on_streams]])
-    signals = np.concatenate([event_ids[on_events], np.full(len(on_streams), -1)])
-    by_host = np.arange(len(sources)) >= len(stream_waits)
+    # A query of an event leaves the same record as a wait for it. A blocking copy leaves none.
+    launch = ints(recording["launch"])
+    blocks = np.append(ints(recording["blocking"].cast(pa.int8()), 0) > 0, False)[launch]
+    copies = np.flatnonzero(recording.of_kind(Kind.COPY) & blocks)
+    sources = np.concatenate([awaited, issued.latest(processes[on_streams], drained, ids[on_streams]), copies])
+    waiting = np.concatenate([event_syncs, on_streams, copies])
+    targets = np.concatenate([held_up, np.where(blocks[waiting], launch[waiting], -1)])
+    signals = np.concatenate([event_ids[on_events], np.full(len(sources) - len(on_events), -1)])
+    place = np.arange(len(sources))
+    by_host = place >= len(stream_waits)
     deps = {
         "src": links(sources),
         "dst": links(targets),
         "kind": text(by_host.astype(np.int32), ["signal", "sync"]),
         "signal": nullable(signals, signals >= 0),
-        "inferred": np.zeros(len(sources), np.bool_),
+        "inferred": place >= len(sources) - len(copies),
     }
     # A stream's wait is kept even where its source lies outside the export.
     return pa.table(deps).filter((targets >= 0) & ((sources >= 0) | ~by_host))

@@ -1,27 +1,19 @@
 """The rows of all activity tables as one sequence of events, table after table."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, Mask, coded, ints, known, nullable, text, whole
+from traceql.model.columns import Column, Ints, Mask, coded, ints, known, nullable, text
 from traceql.model.schema import Kind, Status
 from traceql.readers.nsight import tables
 from traceql.readers.nsight.database import Database, Select
+from traceql.readers.nsight.names import names, number_sql
 from traceql.readers.nsight.tables import Activity
 
 _ID_BITS = 24  # a global id holds the machine, the process and the thread, the last two in 24 bits each
-_FIXED_NAMES = {tables.GRAPH: "CUDA graph", tables.MEMSET: "Memset", tables.MEMCPY: "Memcpy", tables.SYNC: "Sync"}
-_NUMBERED_NAMES = {
-    tables.MEMCPY: {number: f"Memcpy {direction}" for number, direction in tables.DIRECTIONS.items()},
-    tables.SYNC: tables.SYNC_NAMES,
-}
-_API_VERSION = r"_v\d{4,5}$"
-# PyTorch's `emit_nvtx` puts counters and shapes after an operator's name, which would make every name distinct.
-_PYTORCH_DETAILS = r"(?s), (?:seq|op_id|sizes) = .*"
 
 
 class Events:
@@ -29,13 +21,13 @@ class Events:
         self.database = database
         self.schema = {activity: database.columns(activity.table) for activity in tables.ACTIVITIES}
         self.activities = [activity for activity in tables.ACTIVITIES if _is_readable(activity, self.schema[activity])]
-        self._first = database.read(*map(self._first_select, self.activities))
+        self._first = database.read(*map(self._first_select, self.activities))  # until `essentials` takes them
         self.counts = [len(columns["start"]) for columns in self._first]
         self.size = sum(self.counts)
 
-    def column(self, activity: Activity, *names: str) -> str:
-        """SQL for the first of `names` that this version of the table has."""
-        return next((f'"{name}"' for name in names if name in self.schema[activity]), "null")
+    def column(self, activity: Activity, name: str) -> str:
+        """SQL for a column that this version of the table may lack."""
+        return f'"{name}"' if name in self.schema[activity] else "null"
 
     def select(self, activity: Activity, integers: dict[str, str], texts: dict[str, str]) -> Select:
         return Select(activity.table, integers, texts, activity.where)
@@ -43,15 +35,15 @@ class Events:
     def rows(self, *wanted: Activity) -> Mask:
         return np.repeat(np.array([activity in wanted for activity in self.activities], np.bool_), self.counts)
 
-    def read(self, expressions: Callable[[Activity], dict[str, str]]) -> dict[str, Column]:
-        """Integer columns for all events. They are NULL in the tables that give no expression for them."""
-        wanted = {activity: expressions(activity) for activity in self.activities}
-        selects = {activity: self.select(activity, wanted[activity], {}) for activity in wanted if wanted[activity]}
+    def read(self, **wanted: dict[Activity, str]) -> dict[str, Column]:
+        """Integer columns for all events, each from the given column of some tables, and NULL in the others."""
+        selects = {}
+        for activity in self.activities:
+            own = {name: self.column(activity, at[activity]) for name, at in wanted.items() if activity in at}
+            if own:
+                selects[activity] = self.select(activity, own, {})
         found = dict(zip(selects, self.database.read(*selects.values()), strict=True))
-        return {
-            name: self._joined([found.get(activity, {}) for activity in self.activities], name)
-            for name in {name for names in wanted.values() for name in names}
-        }
+        return {name: self._joined([found.get(activity, {}) for activity in self.activities], name) for name in wanted}
 
     def essentials(self) -> dict[str, Column]:
         """Name, kind, category, status and times."""
@@ -61,8 +53,9 @@ class Events:
         kinds[marks] = Kind.MARKER
         dur = ints(end) - ints(start)
         cats = np.repeat(np.arange(len(self.counts), dtype=np.int32), self.counts)
+        first, self._first = dict(zip(self.activities, self._first, strict=True)), []
         return {
-            "name": self._names(),
+            "name": names(self.database, first),
             "kind": coded(kinds, Kind),
             "cat": text(cats, [activity.cat for activity in self.activities]),
             "status": coded((~marks & ~known(end)).astype(np.int8) * Status.UNFINISHED, Status),
@@ -71,37 +64,30 @@ class Events:
         }
 
     @cached_property
-    def numbers(self) -> Ints:
-        """What gives each event its name: for a copy its `copyKind`, for a sync its `syncType`."""
-        return ints(self._joined(self._first, "name"))
+    def sync_types(self) -> Ints:
+        """-1 for all but syncs."""
+        return ints(self.read(type={tables.SYNC: "syncType"})["type"].cast(pa.int8(), safe=False))
 
     @cached_property
     def threads(self) -> Column:
         """The global id of each host event's thread."""
-        found = self.read(lambda activity: {"id": self.column(activity, "globalTid")} if activity.on_host else {})
-        return found.get("id", pa.nulls(self.size, pa.int64()))
+        return self.read(id=dict.fromkeys(tables.ON_HOST, "globalTid"))["id"]
 
     @cached_property
     def places(self) -> dict[str, Column]:
         """The device and stream of device work and syncs."""
-
-        def expressions(activity: Activity) -> dict[str, str]:
-            ids = {
-                name: f"nullif({self.column(activity, name + 'Id')}, {tables.NO_ID})" for name in ("device", "stream")
-            }
-            return {} if activity.on_host else ids
-
-        return dict.fromkeys(("device", "stream"), pa.nulls(self.size, pa.int64())) | self.read(expressions)
+        found = self.read(**{name: dict.fromkeys(tables.ON_DEVICE, f"{name}Id") for name in ("device", "stream")})
+        return {
+            name: nullable(ints(ids), (ints(ids) >= 0) & (ints(ids) != tables.NO_ID)) for name, ids in found.items()
+        }
 
     @cached_property
     def correlations(self) -> tuple[Ints, Ints]:
         """Each event's process and correlation id, or -1. The ids count a process's API calls."""
-
-        def expressions(activity: Activity) -> dict[str, str]:
-            process = {} if activity.on_host else {"process": self.column(activity, "globalPid")}
-            return {} if activity is tables.NVTX else {"id": self.column(activity, "correlationId"), **process}
-
-        found = dict.fromkeys(("process", "id"), pa.nulls(self.size, pa.int64())) | self.read(expressions)
+        found = self.read(
+            process=dict.fromkeys(tables.ON_DEVICE, "globalPid"),
+            id=dict.fromkeys((tables.RUNTIME, *tables.ON_DEVICE), "correlationId"),
+        )
         return process_of(pc.coalesce(found["process"], self.threads)), ints(found["id"])
 
     def hosts(self) -> dict[str, Column]:
@@ -113,21 +99,9 @@ class Events:
 
         return {"track": threads.indices, "thread": words(ids), "process": words(ids >> _ID_BITS)}
 
-    def copies(self) -> dict[str, Column]:
-        words = [*dict.fromkeys(tables.DIRECTIONS.values()), "memset"]
-        codes = np.where(self.rows(tables.MEMSET), len(words) - 1, -1)
-        rows = np.flatnonzero(self.rows(tables.MEMCPY))
-        for number, direction in tables.DIRECTIONS.items():
-            codes[rows[self.numbers[rows] == number]] = words.index(direction)
-        sizes = self.read(lambda table: {"bytes": self.column(table, "bytes")} if table.kind == Kind.COPY else {})
-        return {"direction": text(codes, words), "bytes": sizes.get("bytes", pa.nulls(self.size, pa.int64()))}
-
     def _first_select(self, activity: Activity) -> Select:
-        integers = {
-            "start": "start",
-            "end": self.column(activity, "end"),
-            "name": self.column(activity, *activity.name),
-        }
+        number = number_sql(activity, self.schema[activity])
+        integers = {"start": "start", "end": self.column(activity, "end"), "name": number}
         if activity is tables.NVTX:
             return self.select(activity, integers | {"type": "eventType"}, {"text": self.column(activity, "text")})
         return self.select(activity, integers, {})
@@ -138,30 +112,6 @@ class Events:
             for part, count in zip(parts, self.counts, strict=True)
         ]
         return pa.concat_arrays([pa.nulls(0, pa.int64()), *(chunk for chunks in pieces for chunk in chunks)])
-
-    def _names(self) -> Column:
-        ids, strings = pa.nulls(0, pa.int64()), pa.nulls(0, pa.string())
-        if {"id", "value"} <= self.database.columns(tables.STRINGS):
-            [found] = self.database.read(Select(tables.STRINGS, {"id": "id"}, {"value": "value"}))
-            ids, strings = whole(found["id"]), whole(found["value"])
-        codes, words = [], []
-        for activity, columns in zip(self.activities, self._first, strict=True):
-            numbers = whole(columns["name"]).dictionary_encode(null_encoding="encode")
-            if activity in _FIXED_NAMES:
-                named = _NUMBERED_NAMES.get(activity, {})
-                names = pa.array([named.get(n, _FIXED_NAMES[activity]) for n in numbers.dictionary.to_pylist()], "str")
-            else:
-                names = strings.take(pc.index_in(numbers.dictionary, ids, skip_nulls=True))
-            if activity is tables.NVTX:
-                texts = pc.coalesce(columns["text"], names.take(numbers.indices))
-                numbers = whole(texts.dictionary_encode(null_encoding="encode"))
-                names = pc.replace_substring_regex(numbers.dictionary, _PYTORCH_DETAILS, "")
-            elif activity is tables.RUNTIME:
-                names = pc.replace_substring_regex(names, _API_VERSION, "")
-            codes.append(ints(numbers) + sum(map(len, words)))
-            words.append(names)
-        distinct = pa.concat_arrays(words).dictionary_encode()
-        return text(ints(distinct)[np.concatenate(codes)], distinct.dictionary)
 
 
 def process_of(global_ids: Column) -> Ints:

@@ -10,12 +10,8 @@ class Activity(NamedTuple):
     table: str
     kind: Kind
     cat: str
-    name: tuple[str, ...] = ()  # the first of these columns that the table has gives an event its name
+    name: tuple[str, ...] = ()  # the columns that give an event its name
     where: str = "1"
-
-    @property
-    def on_host(self) -> bool:
-        return self.kind in (Kind.CALL, Kind.ANNOTATION)
 
 
 # Other NVTX rows give names to threads, categories and domains.
@@ -26,10 +22,12 @@ NVTX = Activity("NVTX_EVENTS", Kind.ANNOTATION, "nvtx", ("textId",), f"eventType
 RUNTIME = Activity("CUPTI_ACTIVITY_KIND_RUNTIME", Kind.CALL, "runtime", ("nameId",))
 KERNEL = Activity("CUPTI_ACTIVITY_KIND_KERNEL", Kind.KERNEL, "kernel", ("demangledName", "shortName", "mangledName"))
 GRAPH = Activity("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", Kind.KERNEL, "graph")
-MEMCPY = Activity("CUPTI_ACTIVITY_KIND_MEMCPY", Kind.COPY, "memcpy", ("copyKind",))
+MEMCPY = Activity("CUPTI_ACTIVITY_KIND_MEMCPY", Kind.COPY, "memcpy", ("copyKind", "srcKind", "dstKind"))
 MEMSET = Activity("CUPTI_ACTIVITY_KIND_MEMSET", Kind.COPY, "memset")
 SYNC = Activity("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", Kind.SYNC, "synchronization", ("syncType",))
-ACTIVITIES = (NVTX, RUNTIME, KERNEL, GRAPH, MEMCPY, MEMSET, SYNC)
+ON_HOST = (NVTX, RUNTIME)
+ON_DEVICE = (KERNEL, GRAPH, MEMCPY, MEMSET, SYNC)
+ACTIVITIES = ON_HOST + ON_DEVICE
 
 STRINGS = "StringIds"
 EVENT_RECORDS = "CUPTI_ACTIVITY_KIND_CUDA_EVENT"
