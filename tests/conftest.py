@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import traceql
+
 
 @pytest.fixture(scope="session")
 def corpus():
@@ -11,3 +13,17 @@ def corpus():
     if not folder:
         pytest.skip("TRACEQL_CORPUS is not set")
     return Path(folder)
+
+
+@pytest.fixture
+def connect():
+    """`traceql.connect`, closing each connection after the test."""
+    opened = []
+
+    def open_logs(*logs, **options):
+        opened.append(traceql.connect(*logs, **options))
+        return opened[-1]
+
+    yield open_logs
+    for connection in opened:
+        connection.close()
