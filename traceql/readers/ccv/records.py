@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from traceql.model.columns import Column, Ints, Mask, ints, whole
 from traceql.readers.text.block import Block
 from traceql.readers.text.scanning import Scan, other_lines, record_ends
-from traceql.readers.text.strings import extract, flatten, integers, matches
+from traceql.readers.text.strings import extract, flatten, integers, matches, spread
 from traceql.readers.text.wrapping import labels, trimmed
 
 
@@ -93,17 +93,9 @@ def scan(block: Block) -> Scan:
         "line": lines,
         "label": labels(block, starts, lines),
         "text": block.distinct(starts, ends),
-        "values": _spread(values, tensors, len(starts)),
+        "values": spread(values, tensors, len(starts)),
     }
     return Scan(pa.table(records), other_lines(block, lines))
-
-
-def _spread(strings: Column, rows: Ints, size: int) -> Column:
-    """The strings at their rows and empty ones elsewhere, without a copy."""
-    offsets = np.zeros(size + 1, np.int32)
-    offsets[rows + 1] = ints(pc.binary_length(strings))
-    data = strings.buffers()[2] or pa.py_buffer(b"")
-    return pa.StringArray.from_buffers(size, pa.py_buffer(np.cumsum(offsets, dtype=np.int32)), data)
 
 
 class Records:

@@ -40,8 +40,8 @@ def read(source: Source) -> list[Recording]:
 
 
 def _entries(records: pa.Table, messages: Messages) -> Entries:
-    caller = whole(records["caller"]) if records["caller"].null_count < len(records) else None
-    return Entries(messages, ints(records["message"]), ints(records["line"]), ints(records["time"]), caller)
+    message, line, time = (ints(records[name]) for name in ("message", "line", "time"))
+    return Entries(messages, message, line, time, records.select(["caller", "progress"]))
 
 
 def _continue_messages(texts: Column, lines: Column, other: pa.Table) -> tuple[Column, pa.Table]:
@@ -76,6 +76,6 @@ def _recording(run: Entries, rank: int | None) -> Recording:
     if run.caller is not None:
         defer_to_methods(recording, events, ["thread"])
     if len(progress):
-        texts = run.texts(progress)
+        texts = run.progress()
         recording.defer(["metrics"], lambda _: {"metrics": metrics(texts)})
     return recording

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from traceql.model.columns import Column, Ints, Mask, ints, nullable, text
 from traceql.readers.text.block import Block
 from traceql.readers.text.scanning import Scan, other_lines, record_ends
-from traceql.readers.text.strings import extract, matches
+from traceql.readers.text.strings import extract, matches, spread
 from traceql.readers.text.wrapping import labels
 
 DAY = 86_400_000  # times are in milliseconds here
@@ -20,7 +20,7 @@ _PROGRESS = r"^Batch: \d{1,9}, +[^:]+: +(?:-?\d|NaN|-?Inf|unsupported)"
 
 
 def scan(block: Block) -> Scan:
-    """A record's `text` runs from its level, or is progress text. Its `time` counts from midnight, or from 1970."""
+    """A record has either `text`, from its level on, or `progress`. Its `time` counts from midnight, or from 1970."""
     anchors = block.find(b"[", *_LEVELS)
     batches = _progress(block)
     if len(batches):
@@ -31,18 +31,20 @@ def scan(block: Block) -> Scan:
 
     starts, time = anchors.copy(), np.full(len(anchors), -1)
     starts[is_entry], time[is_entry] = _times(block, floors[is_entry], anchors[is_entry])
-    anchors[~is_entry] = starts[~is_entry] = _start_of(block, r"Epoch: \d{1,9}, +$", floors[~is_entry], batches)
+    starts[~is_entry] = _start_of(block, r"Epoch: \d{1,9}, +$", floors[~is_entry], batches)
 
     # A level with no time before it, in the middle of an entry, is only a word of that entry.
     quoted = is_entry & (time < 0) & np.append(False, is_entry[:-1] & (lines[1:] == lines[:-1]))[: len(lines)]
     if quoted.any():
-        anchors, starts, lines, time = (column[~quoted] for column in (anchors, starts, lines, time))
+        anchors, starts, lines, time, is_entry = (each[~quoted] for each in (anchors, starts, lines, time, is_entry))
+    ends, progress = record_ends(block, starts, lines), np.flatnonzero(~is_entry)
     records = {
         "line": lines,
         "label": labels(block, starts, lines),
         "time": nullable(time, time >= 0),
         "caller": _callers(block, starts, anchors, time),
-        "text": block.distinct(anchors, record_ends(block, starts, lines)),
+        "text": block.distinct(anchors, np.where(is_entry, ends, anchors)),
+        "progress": spread(block.slices(starts[progress], ends[progress]), progress, len(starts)),
     }
     return Scan(pa.table(records), other_lines(block, lines))
 

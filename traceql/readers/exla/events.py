@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from traceql.model.columns import Column, Ints, Mask, coded, ints, links, nullable, text
 from traceql.model.schema import Kind, Status
@@ -130,7 +129,7 @@ class Events:
         return self.entries.line.take(self.entry)
 
     def thread(self) -> Column:
-        return pc.take(self.entries.caller, self.entry)
+        return self.entries.rare["caller"].take(self.entry)
 
     def cat(self) -> Column:
         return self.messages.level.take(self.message)

@@ -67,7 +67,7 @@ class Messages:
 
     def __init__(self, texts: Column) -> None:
         self.texts = trimmed(texts)
-        is_entry = matches(self.texts, r"^\[")
+        is_entry = matches(self.texts, ".")  # progress text, which never repeats, is kept apart
         parts = pc.split_pattern(pc.if_else(is_entry, self.texts, "]"), "]", max_splits=1)
         self.level = pc.ascii_ltrim(pc.list_element(parts, 0), "[").dictionary_encode()
         self.body = pc.ascii_ltrim_whitespace(pc.list_element(parts, 1))

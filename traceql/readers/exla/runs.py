@@ -5,11 +5,12 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
 from traceql.model.columns import Column, Ints, Mask
-from traceql.readers.exla import progress
 from traceql.readers.exla.entries import DAY
 from traceql.readers.exla.messages import Form, Messages
+from traceql.readers.exla.progress import restarts
 from traceql.readers.text.strings import matches
 
 _JITTER = 5_000  # ms by which concurrent callers, or a corrected clock, may put entries out of order
@@ -23,19 +24,25 @@ class Entries:
     message: Ints  # a row of `messages`
     line: Ints
     time: Ints  # ms, or -1
-    caller: Column | None  # None where no entry names its caller
+    rare: pa.Table  # `caller` and `progress`, which most records lack
 
     def __getitem__(self, rows: slice | Mask) -> "Entries":
-        caller = self.caller
-        if caller is not None:
-            caller = caller[rows] if isinstance(rows, slice) else caller.filter(rows)
-        return Entries(self.messages, self.message[rows], self.line[rows], self.time[rows], caller)
+        rare = self.rare[rows] if isinstance(rows, slice) else self.rare.filter(rows)
+        return Entries(self.messages, self.message[rows], self.line[rows], self.time[rows], rare)
+
+    @property
+    def caller(self) -> Column | None:
+        caller = self.rare["caller"]
+        return caller if caller.null_count < len(caller) else None
+
+    def progress(self) -> Column:
+        return self.rare["progress"].filter(self.form == Form.PROGRESS)
 
     @cached_property
     def form(self) -> Ints:
         return self.messages.form.take(self.message)
 
-    def texts(self, rows: np.ndarray) -> Column:
+    def texts(self, rows: Ints) -> Column:
         return self.messages.texts.take(self.message[rows])
 
 
@@ -96,5 +103,4 @@ def _progress_restarts(entries: Entries) -> Ints:
     form = entries.form
     if ((form >= Form.STEP) & (form <= Form.INIT_END)).any():
         return np.zeros(0, np.int64)
-    rows = np.flatnonzero(form == Form.PROGRESS)
-    return rows[progress.restarts(entries.texts(rows))]
+    return np.flatnonzero(form == Form.PROGRESS)[restarts(entries.progress())]

@@ -16,11 +16,11 @@ _BITS_BELOW = np.array([2**bit - 1 for bit in range(64)], np.uint64)
 
 
 class Block:
-    """Text without its colour codes, in which bytes that are not UTF-8 have become U+FFFD."""
+    """Text with no colour codes and no web page's no-break spaces. Bytes that are not UTF-8 have become U+FFFD."""
 
     def __init__(self, data: bytes) -> None:
         if not data.isascii():
-            data = data.decode(errors="replace").encode()
+            data = data.decode(errors="replace").replace("\N{NO-BREAK SPACE}", " ").encode()
         if b"\x1b" in data:
             data = pc.replace_substring_regex(pa.scalar(data), _COLOUR, "").as_py()
         self.size = len(data)

@@ -31,6 +31,14 @@ def flatten(lists: Column) -> tuple[Column, Ints]:
     return lists.flatten(), np.repeat(np.arange(len(lists)), ints(pc.list_value_length(lists), 0))
 
 
+def spread(strings: Column, rows: Ints, size: int) -> Column:
+    """The strings at their rows and empty ones elsewhere, without a copy."""
+    offsets = np.zeros(size + 1, np.int32)
+    offsets[rows + 1] = ints(pc.binary_length(strings))
+    data = strings.buffers()[2] or pa.py_buffer(b"")
+    return pa.StringArray.from_buffers(size, pa.py_buffer(np.cumsum(offsets, dtype=np.int32)), data)
+
+
 def join(*parts: Column | str) -> Column:
     return pc.binary_join_element_wise(*parts, "")
 
