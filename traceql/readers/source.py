@@ -50,9 +50,12 @@ class Source:
     def _open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
         try:
             # Given a name, xopen trusts its extension. A descriptor has none, so the content decides.
-            with self.path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:  # noqa: PTH123
-                with xopen(raw, "rb", threads=0) as stream:
-                    yield raw, cast(BinaryIO, stream)
+            with (
+                self.path.open("rb") as named,
+                open(named.fileno(), "rb", closefd=False) as raw,
+                xopen(raw, "rb", threads=0) as stream,
+            ):
+                yield raw, stream
         except OSError as error:
             raise LogError(f"cannot read {self.name}: {error.strerror or error}") from None
 

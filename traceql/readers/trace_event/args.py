@@ -1,6 +1,7 @@
 """The `args` column: all that the log said about an event beyond its name, place and time."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -37,15 +38,14 @@ def _objects(records: Records, rows: Ints) -> Column:
     return pa.chunked_array(list(records.map(_object, rows)), pa.string())
 
 
-def _inside_args(form: Form) -> tuple[int, int]:
-    return (form.top["args"].value + 1, form.top["args"].end - 1) if form.has_args else (0, 0)
+def _said(place: int, form: Form) -> tuple[int, int]:
+    return form.said[place] if place < len(form.said) else (0, 0)
 
 
 def _object(batch: Batch) -> Column:
     """The members of `args`, and then the record's other members, such as `attr` or `id`; NULL if there are none."""
-    parts = [batch.cut(_inside_args)]
-    for place in range(max(len(form.extras) for form in batch.forms)):
-        parts.append(batch.cut(lambda form: form.extras[place] if place < len(form.extras) else (0, 0)))  # noqa: B023
+    count = max(1, *(len(form.said) for form in batch.forms))
+    parts = [batch.cut(partial(_said, place)) for place in range(count)]
     joined = parts[0]
     for part in parts[1:]:
         joined = pc.coalesce(pc.binary_join_element_wise(joined, part, ", "), joined, part)

@@ -23,9 +23,9 @@ def plausible_times(ts: Ints, dur: Ints, base: int) -> Ints:
             low, high = np.partition(others, (aside, -aside - 1))[[aside, -aside - 1]].tolist()
             slack = max(_DAY, 100 * (high - low))
             good &= (ts == 0) | ((ts >= low - slack) & (ts <= high + slack))
-        # Many traces do start at zero, and then the rest follows soon, or the event at zero lasts until it does.
+        # Many traces do start at zero, and then the rest follows soon, or some event at zero takes time.
         if low > max(_SECOND, 10 * (high - low)):
-            good &= (ts != 0) | ((dur > 0) & (low < _HOUR))
+            good &= (ts != 0) | (low < _HOUR and bool((dur[ts == 0] > 0).any()))
     return np.where(good, ts + base, NONE)
 
 

@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -17,9 +16,12 @@ _LONGEST_HEADER = 16 << 20
 
 _EVENTS_KEY = re.compile(r'"traceEvents"\s*:\s*\[')
 _OBJECT = re.compile(r'\{\s*"')
+_ARRAY = re.compile(r"\[(?=\s*(?:\{|\Z))")
 _SEPARATOR = re.compile(r"[\s,]*")
 # After an event that cannot be read: the next one, or the end of the array.
 _AFTER_DAMAGE = re.compile(r'(?<=\})\s*(?:,\s*(?=\{)|(?=\]\s*(?:\}(?!\s*[,}])|,\s*"\w+"\s*:|\Z)))')
+_PHASE = re.compile(r'"ph"\s*:')
+_LOST = "skipped an event that is cut off or not valid JSON"
 _OTHER_LINE = re.compile(r"[^\n]*")
 
 
@@ -50,9 +52,11 @@ class Document:
             self.report(severity, f"{message}: {number:,}")
 
     def pass_over(self, text: str, line: int) -> None:
-        """Count text that is no part of the trace."""
+        """Count text that is no part of the trace, unless it is what is left of an event."""
         for offset, content in enumerate(text.split("\n")):
-            if content.strip(" \t\r,"):
+            if _PHASE.search(content):
+                self.report("error", _LOST, line + offset)
+            elif content.strip(" \t\r,"):
                 if not self._other_lines:
                     self._first_other = line + offset, content.strip()[:80]
                 self._other_lines += 1
@@ -124,7 +128,7 @@ class Container:
         (row, line, _), text = self._pending, b"".join(self._parts).decode(errors="replace")
         self._pending, self._parts = None, []
         while opening := _EVENTS_KEY.search(text):
-            start = _document_start(text[: opening.end()])
+            start = _still_open(_OBJECT, text[: opening.end()], "]}")
             self._between(text[: start or 0], line)
             if row > self.documents[-1].first or self._declared:
                 self._close(row, line)
@@ -134,10 +138,10 @@ class Container:
             _read_keys(text[start or 0 : opening.start()], self.documents[-1])
             self._declared, self.documents[-1].closing = True, "]}"
             text, line = text[opening.end() :], line + text.count("\n", 0, opening.end())
-        if not self.documents[-1].closing and (bare := re.search(r"\[[\s,]*(?:\{[^{}]*\}[\s,]*)*\Z", text)):
-            self._between(text[: bare.start()], line)
+        if not self.documents[-1].closing and (start := _still_open(_ARRAY, text, "0]")) is not None:
+            self._between(text[:start], line)
             self.documents[-1].closing = "]"
-            text, line = text[bare.start() + 1 :], line + text.count("\n", 0, bare.start())
+            text, line = text[start + 1 :], line + text.count("\n", 0, start)
         self._between(text, line)
 
     def _between(self, text: str, line: int) -> None:
@@ -150,10 +154,7 @@ class Container:
                 position = _read_stray(text, start, line, document)
             else:
                 position = _end_of(_OTHER_LINE, text, start)
-                if re.search(r'"(ph|ts)"\s*:', text[start:position]):
-                    document.report("error", "skipped part of an event that is not valid JSON", line)
-                else:
-                    document.pass_over(text[start:position], line)
+                document.pass_over(text[start:position], line)
             line += text.count("\n", start, position)
         document.pass_over(text[position:], line)
 
@@ -170,14 +171,10 @@ def _decode(text: str, position: int = 0) -> tuple[Any, int] | None:
         return None
 
 
-def _openings(head: str) -> Iterator[int]:
-    yield from islice(reversed([found.start() for found in _OBJECT.finditer(head)]), 4096)
-
-
-def _document_start(head: str) -> int | None:
-    """Where the object opens whose events follow `head`."""
-    whole = head + "]}"
-    for start in _openings(head):
+def _still_open(opening: re.Pattern[str], head: str, closing: str) -> int | None:
+    """Where the value opens that is valid JSON once `closing` follows `head`."""
+    whole = head + closing
+    for start in islice(reversed([found.start() for found in opening.finditer(head)]), 1024):
         found = _decode(whole, start)
         if found and found[1] == len(whole):
             return start
@@ -215,6 +212,6 @@ def _read_stray(text: str, start: int, line: int, document: Document) -> int:
             document.report("error", 'skipped an event that has no "ph"', line)
         return found[1]
     document.tally["unusable"] += 1
-    document.report("error", "skipped an event that is cut off or not valid JSON", line)
+    document.report("error", _LOST, line)
     after = _AFTER_DAMAGE.search(text, start + 1)
     return after.end() if after else len(text)

@@ -35,13 +35,13 @@ def arrows(trace: Trace, rows: Ints) -> tuple[Ints, Ints]:
     rows = rows[records.ts[rows] != NONE]
     if not len(rows):
         return rows, rows
-    flows = distinct(trace.identities(rows, "/id"), records.name.codes[rows])[0]
+    flows = distinct(records.identities(rows), records.name.codes[rows])[0]
     starts, finishes = records.of_phase("s", rows), records.of_phase("f", rows)
-    lanes, times = trace.lane_of(rows), records.ts[rows] + trace.document.base
+    lanes, times = trace.lanes.of(rows), records.ts[rows] + trace.document.base
 
     slices = np.flatnonzero(trace.of_phase("XB") & (trace.clock != NONE))
-    slices = slices[np.argsort(-_ends(trace, slices), kind="stable")]
-    attached = pick(slices, enclosing(trace.lane[slices], trace.clock[slices], _ends(trace, slices), lanes, times))
+    slices = slices[np.argsort(-trace.limit(slices), kind="stable")]
+    attached = pick(slices, enclosing(trace.lane[slices], trace.clock[slices], trace.limit(slices), lanes, times))
     ahead = finishes & ~records.labels(rows, "/bp").matching("^e$")
     if ahead.any():
         attached[ahead] = pick(slices, earliest(trace.lane[slices], trace.clock[slices], lanes[ahead], times[ahead]))
@@ -52,10 +52,6 @@ def arrows(trace: Trace, rows: Ints) -> tuple[Ints, Ints]:
     src, dst = attached[before[joined]], attached[after[joined]]
     whole = (src >= 0) & (dst >= 0) & (src != dst)
     return src[whole], dst[whole]
-
-
-def _ends(trace: Trace, slices: Ints) -> Ints:
-    return np.where(trace.dur[slices] == NONE, np.iinfo(np.int64).max, trace.end(slices))
 
 
 def _bound_flows(trace: Trace) -> tuple[Ints, Ints]:

@@ -7,10 +7,9 @@ So JSON is parsed once for each form, and values are cut out of the events a col
 import json
 import re
 from array import array
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import numpy.typing as npt
@@ -24,13 +23,15 @@ _READ_AT_ONCE = frozenset((*LABELS, *TIMES, "ph"))
 
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _UNMASK = bytes((byte + ord("0")) % 256 for byte in range(256))
-_KEY = re.compile(
-    r'[ \t\r\n]*[{,][ \t\r\n]*("((?:[^"\\\0-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+)")[ \t\r\n]*:[ \t\r\n]*'
-)
-_END = re.compile(r"\s*\}[\s,]*\Z")
+SOUND_STRING = r'(?:[^"\\\0-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+'  # what may stand between the quotes
+_KEY = rf'[ \t\r\n]*+"({SOUND_STRING})"[ \t\r\n]*+:[ \t\r\n]*+'
+_FIRST_KEY, _NEXT_KEY = re.compile(r"\{" + _KEY), re.compile(r"[ \t\r\n]*+," + _KEY)
+_END = re.compile(r"\s*\}[\s,]*\Z", re.ASCII)
+_ABSENT = (0, 0, 0, 0)
 _FILLED = re.compile(r'\{\s*"')
 _PLAIN_TIME = re.compile(r"(9{1,18})(?:\.9+)?")
-_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"')
+_HEXADECIMAL = re.compile(rb"9x[9a-f]+")
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 # In C:\new\train.py every backslash happens to start an escape, so the JSON is valid and the name is wrong.
 WINDOWS_PATH = re.compile(rb'"[^"\\]*(?:\\[bfnrt][\w .-]+)+\.py\(\d+\)')
 
@@ -39,13 +40,7 @@ class TooDeepError(Exception):
     """An event has more than MAX_NESTING levels."""
 
 
-class Member(NamedTuple):
-    """Offsets of `"key": value`."""
-
-    key: int
-    key_end: int
-    value: int
-    end: int
+Member = tuple[int, int, int, int]  # the offsets at which the key, with its quotes, and the value start and end
 
 
 def _refuse(word: str) -> NoReturn:
@@ -56,28 +51,29 @@ DECODER = json.JSONDecoder(parse_constant=_refuse)
 _scan: Any = DECODER.scan_once  # type: ignore[attr-defined]
 
 
-def masked(data: bytes) -> npt.NDArray[np.uint8]:
+def masked(data: bytes | memoryview) -> npt.NDArray[np.uint8]:
     """Bytes that are equal where the forms are equal. Subtracting wraps around, which leaves digits the smallest."""
     shifted = np.frombuffer(data, np.uint8) - ord("0")
-    return np.maximum(shifted, 9, out=shifted)
+    return np.clip(shifted, np.uint8(9), np.uint8(255), out=shifted)  # many times faster than np.maximum
 
 
 def fold(key: str) -> str:
     return key.encode().translate(_NINES).decode()
 
 
-def members(text: str, position: int = 0) -> Iterator[tuple[str, Member]]:
+def members(text: str, position: int = 0) -> list[tuple[str, Member]]:
     """The members of the object at `position`, as far as they are valid."""
-    found = _KEY.match(text, position) if text.startswith("{", position) else None
-    while found:
-        try:
-            end = _scan(text, found.end())[1]
-        except (ValueError, StopIteration):
-            return
-        yield found[2], Member(*found.span(1), found.end(), end)
-        found = _KEY.match(text, end)
-        if found and "{" in text[end : found.start(1)]:
-            return
+    listed = []
+    found = _FIRST_KEY.match(text, position)
+    try:
+        while found:
+            (key, key_end), value = found.span(1), found.end()
+            end = _scan(text, value)[1]
+            listed.append((found[1], (key - 1, key_end + 1, value, end)))
+            found = _NEXT_KEY.match(text, end)
+    except (ValueError, StopIteration):
+        return []
+    return listed
 
 
 def check_nesting(text: bytes) -> None:
@@ -93,43 +89,47 @@ def check_nesting(text: bytes) -> None:
 class Form:
     """Where an event's values are. Its details run from the first to the last member that is not read at once."""
 
-    def __init__(self, text: str, found: dict[str, Member]) -> None:
-        later = {key: member for key, member in found.items() if key not in _READ_AT_ONCE}
-        start = min((member.key for member in later.values()), default=0)
-        end = max((member.end for member in later.values()), default=0)
+    def __init__(self, text: str, listed: list[tuple[str, Member]]) -> None:
+        later = [(key, member) for key, member in listed if key not in _READ_AT_ONCE]
+        start, end = (later[0][1][0], later[-1][1][3]) if later else (0, 0)
         self._details = text[start:end]
-        self.top = {key: Member(*(offset - start for offset in member)) for key, member in later.items()}
+        self._later = [(key, (a - start, b - start, c - start, d - start)) for key, (a, b, c, d) in later]
 
-        layout = array("i")
+        found = dict(listed)
+        layout: list[int] = []
         for key in (*LABELS, *TIMES):
-            member = found.get(key)
-            value = text[member.value : member.end] if member else "null"
-            layout.extend((member.value, len(value)) if member and value != "null" else (0, 0))
+            _, _, value, value_end = found.get(key, _ABSENT)
+            layout += (0, 0) if text[value] == "n" else (value, value_end - value)
             if key in TIMES:
-                plain = _PLAIN_TIME.fullmatch(value)
-                layout.append(plain.end(1) if plain else 0)
-        phase = text[found["ph"].value : found["ph"].end]
-        layout.extend((start, end - start, ord(phase[1]) if len(phase) == 3 and phase[0] == '"' else ord("?")))
-        self.layout = layout.tobytes()
+                plain = _PLAIN_TIME.fullmatch(text, value, value_end)
+                layout.append(len(plain[1]) if plain else 0)
+        phase = text[found["ph"][2] : found["ph"][3]]
+        layout += (start, end - start, ord(phase[1]) if len(phase) == 3 and phase[0] == '"' else ord("?"))
+        self.layout = array("i", layout).tobytes()
+
+    @cached_property
+    def top(self) -> dict[str, tuple[int, int]]:
+        """The offsets in the details of the record's own values."""
+        return {key: member[2:] for key, member in self._later}
 
     def entries(self) -> list[tuple[str, Member]]:
         """The members of `args`. Keys that differ only in their digits look alike."""
-        return list(members(self._details, self.top["args"].value)) if "args" in self.top else []
+        return members(self._details, self.top["args"][0]) if "args" in self.top else []
 
     @cached_property
-    def args(self) -> dict[str, Member]:
-        return dict(self.entries())
+    def args(self) -> dict[str, tuple[int, int]]:
+        return {key: member[2:] for key, member in self.entries()}
 
     @cached_property
-    def has_args(self) -> bool:
-        """Whether `args` is an object with something in it."""
-        return "args" in self.top and bool(_FILLED.match(self._details, self.top["args"].value))
-
-    @cached_property
-    def extras(self) -> list[tuple[int, int]]:
-        """The offsets of the details other than `args`, or with it if it is a list, a string or a number."""
-        top = self.top.items()
-        return [(at.key, at.end) for key, at in top if key != "args" or self._details[at.value] not in "{n"]
+    def said(self) -> list[tuple[int, int]]:
+        """The offsets of lists of members: that inside `args`, and each other member of the details."""
+        spans = []
+        for key, (start, _, value, end) in self._later:
+            if key != "args" or self._details[value] not in "{n":
+                spans.append((start, end))
+            elif _FILLED.match(self._details, value):
+                spans.insert(0, (value + 1, end - 1))
+        return spans
 
 
 class Forms(dict[bytes, Form | None]):
@@ -140,7 +140,10 @@ class Forms(dict[bytes, Form | None]):
     def __missing__(self, key: bytes) -> Form | None:
         if len(self) > self.MOST:
             self.clear()
-        self[key] = form = _parse(key.translate(_UNMASK))
+        text = key.translate(_UNMASK)
+        # Addresses would multiply the forms, were their letters not taken for digits too.
+        plain = _HEXADECIMAL.sub(lambda found: b"9x".ljust(len(found[0]), b"9"), text)
+        self[key] = form = _parse(text) if plain == text else self[masked(plain).tobytes()]
         return form
 
 
@@ -149,12 +152,10 @@ def _parse(data: bytes) -> Form | None:
         return None
     check_nesting(data)
     text = data.decode("latin-1")  # one character for each byte, so that offsets are those of the bytes
-    found: dict[str, Member] = {}
-    for key, member in members(text):
-        found[key + str(member.key) if "9" in key and key in found else key] = member
-    if "ph" not in found or not _END.match(text, max(member.end for member in found.values())):
+    listed = members(text)
+    if "ph" not in dict(listed) or not _END.match(text, listed[-1][1][3]):
         return None
-    return None if is_garbled(data) else Form(text, found)
+    return None if is_garbled(data) else Form(text, listed)
 
 
 def is_garbled(data: bytes) -> bool:

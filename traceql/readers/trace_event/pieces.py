@@ -11,9 +11,8 @@ from traceql.model.columns import Column, Ints, ints
 from traceql.readers.parallel import in_order
 from traceql.readers.trace_event.forms import LABELS, LAYOUT, TIMES, Form, Forms, masked
 from traceql.readers.trace_event.repair import OPENING, IncompleteError, read_object
-from traceql.readers.trace_event.values import cut, nanoseconds
+from traceql.readers.trace_event.values import Buffer, cut, nanoseconds
 
-_PIECE_SIZE = 2 << 20
 _LONGEST_WITHOUT_EVENT = 8 << 20
 
 # The first two letters of the keys that events start with.
@@ -54,23 +53,26 @@ def pieces(chunks: Iterable[bytes]) -> Iterator[Piece]:
     forms, rest = Forms(), b""
     for data, final, piece in in_order(lambda block: (*block, _scan(*block, forms)), _blocks(chunks)):
         if rest:
-            piece = _scan(rest + data, final, forms)
+            piece = _scan(_joined(rest, data), final, forms)
         rest = piece.rest
         yield piece
 
 
-def _blocks(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+def _blocks(chunks: Iterable[bytes]) -> Iterator[tuple[memoryview, bool]]:
     """Blocks that are likely to start with an event, and whether each is the last."""
     rest = b""
     for chunk in chunks:
         view = memoryview(chunk)
-        for start in range(0, len(chunk), _PIECE_SIZE):
-            part = view[start : start + _PIECE_SIZE]
-            if end := _last_start(part, len(rest) > _LONGEST_WITHOUT_EVENT):
-                yield rest + part[:end], False
-                rest = b""
-            rest += part[end:]
-    yield rest, True
+        if end := _last_start(view, len(rest) > _LONGEST_WITHOUT_EVENT):
+            yield _joined(rest, view[:end]), False
+            rest = b""
+        rest += view[end:]
+    yield memoryview(rest), True
+
+
+def _joined(*parts: Buffer) -> memoryview:
+    """Unlike `bytes`, NumPy lets other threads run while it copies."""
+    return np.concatenate([np.frombuffer(part, np.uint8) for part in parts]).data
 
 
 def _last_start(part: memoryview, urgent: bool) -> int:
@@ -83,7 +85,7 @@ def _last_start(part: memoryview, urgent: bool) -> int:
     return max((opening.start() for opening in OPENING.finditer(part, 2)), default=len(part))
 
 
-def _likely_starts(data: bytes | memoryview) -> Ints:
+def _likely_starts(data: Buffer) -> Ints:
     """Where events seem to start. A wrong guess costs only time, because the text on either side has no form."""
     letters = np.frombuffer(data, np.uint8)
 
@@ -102,19 +104,19 @@ def _likely_starts(data: bytes | memoryview) -> Ints:
     return starts[(at(quotes) == ord('"')) & _FIRST_KEYS[at(quotes + 1), at(quotes + 2)]]
 
 
-def _forms_of(data: bytes, bounds: Ints, known: Forms) -> tuple[Ints, list[Form | None]]:
+def _forms_of(data: Buffer, bounds: Ints, known: Forms) -> tuple[Ints, list[Form | None]]:
     buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(masked(data))]
     encoded = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers).dictionary_encode()
     return ints(encoded), [known[key] for key in encoded.dictionary.to_pylist()]
 
 
-def _scan(data: bytes, final: bool, known: Forms) -> Piece:
+def _scan(data: Buffer, final: bool, known: Forms) -> Piece:
     piece = Piece(lines=int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))))
     bounds = np.append(_likely_starts(data), len(data))
     codes, forms = _forms_of(data, bounds, known)
     if bounds[0] or not all(forms):
         sound = np.array([form is not None for form in forms], np.bool_)[codes]
-        data, bounds = _sift(data, bounds, sound, final, piece)
+        data, bounds = _sift(bytes(data), bounds, sound, final, piece)
         codes, forms = _forms_of(data, bounds, known)
     _cut_fields(data, bounds[:-1], codes, [form for form in forms if form], piece)
     return piece
@@ -165,7 +167,7 @@ def _sift(data: bytes, bounds: Ints, sound: np.ndarray, final: bool, piece: Piec
     return b"".join(kept), np.cumsum([0, *lengths])
 
 
-def _cut_fields(data: bytes, starts: Ints, codes: Ints, forms: list[Form], piece: Piece) -> None:
+def _cut_fields(data: Buffer, starts: Ints, codes: Ints, forms: list[Form], piece: Piece) -> None:
     by_form = np.frombuffer(b"".join(form.layout for form in forms), np.int32).reshape(-1, LAYOUT["ph"] + 1)
     layout = by_form.T.take(codes, axis=1)
     starts = starts.astype(np.int32)
@@ -179,4 +181,9 @@ def _cut_fields(data: bytes, starts: Ints, codes: Ints, forms: list[Form], piece
     for key in TIMES:
         offset, length, whole_digits = layout[LAYOUT[key] : LAYOUT[key] + 3]
         piece.columns[key] = nanoseconds(data, starts + offset, length, whole_digits)
-    piece.details = Details(values("details"), codes, forms)
+    piece.details = Details(_keep(values("details")), codes, forms)
+
+
+def _keep(details: Column) -> Column:
+    """All the text that outlives its piece passes through here. A copy sheds the spare room of its buffer."""
+    return pa.concat_arrays([details])

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Column, links, nullable
+from traceql.model.columns import Column, Mask, links, nullable
 from traceql.model.schema import DEVICE_WORK, Feature, Kind, Status
 from traceql.readers.trace_event import gpu_calls, pytorch_shapes, pytorch_waits, torch_compile
 from traceql.readers.trace_event.flows import arrows
@@ -38,8 +38,9 @@ def recognises(trace: Trace) -> bool:
     return bool(trace.records.having(trace.rows[work], "correlation").any())
 
 
-def _in_old_process(trace: Trace, side: str) -> np.ndarray:
-    return trace.records.pid[trace.lanes].matching(f"^{side} functions$")[trace.lane]
+def _in_old_process(trace: Trace, side: str) -> Mask:
+    """The older profiler has two processes, which it names in place of numbering them."""
+    return trace.records.pid.matching(f"^{side} functions$")[trace.rows]
 
 
 def interpret(trace: Trace) -> None:
@@ -63,7 +64,7 @@ def interpret(trace: Trace) -> None:
 
 def _classify(trace: Trace) -> None:
     name, cat = trace.name, trace.cat
-    kind = np.where(trace.spans, cat.choose(dict(_KINDS), trace.kind), trace.kind)
+    kind = np.where(trace.spans, cat.choose(_KINDS, trace.kind), trace.kind)
     old_host, old_device = _in_old_process(trace, "CPU"), _in_old_process(trace, "CUDA")
     kind[old_host & trace.spans] = Kind.OP
     kind[old_device & trace.spans] = Kind.KERNEL
@@ -87,7 +88,7 @@ def _step_numbers(trace: Trace) -> dict[str, Column]:
     return {"number": trace.column(steps, trace.name[steps].extract(_STEP).integers())}
 
 
-def _old_launches(trace: Trace, on_device: np.ndarray) -> dict[str, Column]:
+def _old_launches(trace: Trace, on_device: Mask) -> dict[str, Column]:
     src, dst = arrows(trace, trace.records_of("sf"))
     return {"launch": trace.column(dst[on_device[dst]], src[on_device[dst]])}
 

@@ -171,9 +171,9 @@ def work(trace: Trace) -> dict[str, Column]:
     codes, works = each_distinct(
         _work_of, trace.name[ops], trace.labels(ops, *_DIMS), trace.labels(ops, "Concrete Inputs")
     )
-    order = np.lexsort((-trace.end(ops), trace.clock[ops], trace.track[ops]))
+    order = np.lexsort((-trace.end(ops), trace.clock[ops], trace.track(ops)))
     order = order[np.array([found is not None for found in works], np.bool_)[codes[order]]]
     outer, inner = ops[order[:-1]], ops[order[1:]]
-    holds_next = (trace.track[outer] == trace.track[inner]) & (trace.clock[inner] < trace.end(outer))
+    holds_next = (trace.track(outer) == trace.track(inner)) & (trace.clock[inner] < trace.end(outer))
     order = np.delete(order, np.flatnonzero(holds_next))
     return work_columns(trace, ops[order], codes[order], works)

@@ -10,7 +10,7 @@ from traceql.model.columns import Column, Ints, Mask
 from traceql.readers.parallel import in_order
 from traceql.readers.trace_event.forms import LABELS, TIMES, Form, fold
 from traceql.readers.trace_event.pieces import Details, Piece
-from traceql.readers.trace_event.values import Labels, cut, integers
+from traceql.readers.trace_event.values import Labels, cut, distinct, integers
 
 Result = TypeVar("Result")
 
@@ -36,8 +36,8 @@ def _finder(keys: tuple[str, ...]) -> Callable[[Form], tuple[int, int]]:
 
     def span(form: Form) -> tuple[int, int]:
         for top, key in folded:
-            if member := (form.top if top else form.args).get(key):
-                return member.value, member.end
+            if found := (form.top if top else form.args).get(key):
+                return found
         return 0, 0
 
     return span
@@ -56,10 +56,10 @@ class Records:
             Labels.from_json(piece.columns.pop(key) for piece in pieces) for key in LABELS
         )
 
-    def of_phase(self, letters: str, rows: Ints | slice = slice(None)) -> Mask:  # noqa: B008
+    def of_phase(self, letters: str, rows: Ints | slice = slice(None)) -> Mask:
         wanted = np.zeros(256, np.bool_)
         wanted[list(letters.encode())] = True
-        return wanted[self.phase[rows]]
+        return wanted.take(self.phase[rows])
 
     def map(self, work: Callable[[Batch], Result], rows: Ints) -> Iterator[Result]:
         splits = np.searchsorted(rows, self._bounds)
@@ -85,6 +85,14 @@ class Records:
         span = _finder(keys)
         found = self.map(lambda batch: np.array([span(form)[1] > 0 for form in batch.forms])[batch.codes], rows)
         return np.concatenate([np.zeros(0, np.bool_), *found])
+
+    def identities(self, rows: Ints) -> Ints:
+        """A code for each record's category and id. `id2.local` confines an id to its process."""
+        ids = self.labels(rows, "/id", "/id2")
+        local = ids.matching(r'^\{\s*"local"')
+        if (wrapped := ids.matching(r"^\{")).any():
+            ids = ids.where(~wrapped, ids.extract(r':\s*"?(?P<id>[^"}\s]*)'))
+        return distinct(self.cat.codes[rows], ids.codes, np.where(local, self.pid.codes[rows], -1))[0]
 
     def entries(self, rows: Ints) -> tuple[Ints, Labels, Labels]:
         """The row, key and value of each member of `args`, in file order."""

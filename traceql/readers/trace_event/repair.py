@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from traceql.readers.trace_event.forms import DECODER, WINDOWS_PATH, check_nesting, is_garbled
+from traceql.readers.trace_event.forms import DECODER, SOUND_STRING, WINDOWS_PATH, check_nesting, is_garbled
 
 MAX_EVENT = 16 << 20
 _MAX_REPAIR = 256 << 10
@@ -13,15 +13,16 @@ _MAX_REPAIR = 256 << 10
 OPENING = re.compile(rb'\{(?<!:\{)(?<!:\s\{)\s*"')  # of an object that is not the value of a key
 _PHASE = re.compile(rb'"ph"\s*:')
 _LANDMARK = re.compile(rb'"(ph|traceEvents)"\s*:')
+_GOES_ON = re.compile(rb'[^\n"{\]]*"')
 _CUT_WORD = re.compile(r"[-+.\w\\]*\s*\Z")
 
-_SOUND = rb'(?:[^"\\\0-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+'
-_AFTER_VALUE = rb'\s*(?:,\s*"?[^"\n]*"\s*:|,?\s*\}\s*(?:[,}\]{]|\Z))'
+_SOUND = SOUND_STRING.encode()
+_AFTER_VALUE = rb'\s*(?:,\s*"?[^"\n]*"\s*:|,?\s*\}[\s,]*(?:[}\]{]|(?<!\})"|\Z))'
 _AFTER_NAME = rb'\s*,\s*"(?:ph|cat|pid|tid|ts|dur|args)"\s*:'
 # A name may hold what looks like JSON, so it runs to the next key that an event is known to have.
 _BROKEN_NAME = re.compile(rb'("name"\s*:\s*")(?!%s"%s)(.{0,8192}?)(?="%s)' % (_SOUND, _AFTER_VALUE, _AFTER_NAME), re.S)
 _BROKEN_VALUE = re.compile(rb'((?<!\\)"\s*:\s*")(?!%s"%s)(.*?)(?="%s)' % (_SOUND, _AFTER_VALUE, _AFTER_VALUE), re.S)
-_STRING = rb'"(?:[^"\\]|\\.)*+"'
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
 
 
 class Found(NamedTuple):
@@ -62,17 +63,12 @@ _REPAIRS: list[tuple[str, Callable[[bytes], bytes]]] = [
 
 def read_object(data: bytes, start: int, final: bool) -> Found | None:
     """The object that opens at `start`; None if it is beyond repair, or holds events without being one."""
-    size = 1 << 10
+    size, found = 1 << 10, None
     while True:
         text = data[start : start + size]
         check_nesting(text)
         try:
-            if found := _read(text):
-                return (
-                    found._replace(end=start + found.end)
-                    if found.event or not _PHASE.search(text, 0, found.end)
-                    else None
-                )
+            found = _read(text)
             break
         except IncompleteError:
             landmark = _LANDMARK.search(text)
@@ -83,9 +79,18 @@ def read_object(data: bytes, start: int, final: bool) -> Found | None:
                     raise
                 break
             size *= 4
+    if found and not found.event and _PHASE.search(text, 0, found.end):
+        return None
+    # A name with "} in it makes an event seem to end early.
+    if not found or _GOES_ON.match(data, start + found.end):
+        found = _repaired(data, start, final) or found
+    return found and found._replace(end=start + found.end)
+
+
+def _repaired(data: bytes, start: int, final: bool) -> Found | None:
     for end in _possible_ends(data, start):
         if found := _mend(data[start:end]):
-            return found._replace(end=start + found.end)
+            return found
         if end == len(data) and not final:
             raise IncompleteError
     return None
@@ -121,7 +126,8 @@ def _mend(broken: bytes) -> Found | None:
     landmark = _LANDMARK.search(broken)
     if not landmark or landmark[1] != b"ph":
         return None
-    text, repairs = broken, {}
+    text = broken
+    repairs: dict[str, None] = {}
     for description, repair in _REPAIRS:
         if (mended := repair(text)) == text:
             continue

@@ -23,7 +23,7 @@ def recognises(trace: Trace) -> bool:
 def interpret(trace: Trace) -> None:
     trace.threaded = False
     trace.repeated_flows = "^DataFlow$"
-    rows = trace.processes[trace.lane]
+    rows = trace.lanes.processes[trace.lane]
     trace.on_host = ~rows.matching("/stream[:#]|/memcpy")
     device = np.where(trace.on_host, NONE, rows.extract(_DEVICE).integers())
     stream = rows.extract(_STREAM).integers()
@@ -59,7 +59,7 @@ def interpret(trace: Trace) -> None:
 
 def _classify_device_work(trace: Trace, events: Ints, device: Ints, numbered: np.ndarray, nodes: Ints) -> None:
     """The rows stream:all and memcpy repeat the numbered streams, and count only for a device that has none."""
-    rows, names = trace.processes[trace.lane[events]], trace.name[events]
+    rows, names = trace.lanes.processes[trace.lane[events]], trace.name[events]
     on_memcpy = rows.matching("/memcpy")
     # A copy that an op makes bears the op's name, and is known by its twin on the memcpy row.
     twins = distinct(device, trace.clock[events], trace.dur[events], nodes)[0]
@@ -75,13 +75,13 @@ def _links(trace: Trace, graph: Graph, work: Ints) -> dict[str, Column]:
     launch[work] = pick(ops, nearest(nodes[ops], trace.clock[ops], nodes[work], trace.clock[work]))
     parent = launch.copy()
     created = np.flatnonzero(trace.of_phase("NO"))
-    parent[created] = graph.producers(trace.name[created], trace.clock[created])
+    parent[created] = graph.producers(trace.name[created], graph.times[created])
     return {"launch": links(launch), "parent": links(parent)}
 
 
 def _run_starts(trace: Trace, graph: Graph) -> Ints:
     """In merged timelines, each run starts every device's part of the graph with one _SOURCE."""
     sources = graph.ops[graph.nodes[graph.ops].matching("^_SOURCE$") & (trace.clock[graph.ops] != NONE)]
-    rows = trace.processes.codes[trace.lane[sources]]
+    rows = trace.lanes.processes.codes[trace.lane[sources]]
     times = [np.sort(trace.clock[sources[rows == row]]) for row in np.unique(rows)]
     return np.min(times, axis=0) if len({len(some) for some in times}) == 1 else sources[:0]

@@ -34,6 +34,8 @@ class Graph:
         self.trace, self.nodes = trace, nodes
         self.ops = trace.of_kind(Kind.OP)
         self.snapshots = np.flatnonzero(trace.of_phase("O"))
+        # A snapshot is dated a microsecond before its op ends, which can be before the op starts.
+        self.times = np.where(trace.of_phase("O"), trace.clock + 1000, trace.clock)
 
     def producers(self, tensors: Labels, times: Ints) -> Ints:
         """The last run, by each time, of the node that gives each tensor."""
@@ -75,7 +77,7 @@ class Graph:
         data = ~names.matching(r"^\^")
         ops, slots, names, producers = ops[data], slots[data], names[data], producers[data]
         made = trace.name[self.snapshots]
-        makers = self.producers(made, trace.clock[self.snapshots])
+        makers = self.producers(made, self.times[self.snapshots])
         made_slots, read_slots = (np.maximum(of.extract(r":(?P<slot>\d{1,9})$").integers(), 0) for of in (made, names))
         outputs = np.flatnonzero(makers >= 0)
         read = latest(makers, made_slots, producers, read_slots)
@@ -137,10 +139,10 @@ class Graph:
         both = np.union1d(events, self.snapshots)
         ids = np.full(trace.size, -1)
         ids[both] = distinct(trace.records.pid.codes[trace.rows[both]], trace.labels(both, "/id").codes)[0]
-        # Ids are reused, and a snapshot may come a little after the creation.
+        # An id may be used again once its tensor is destroyed.
         born = np.flatnonzero(trace.of_phase("N"))
         life = np.full(trace.size, -1)
-        life[both] = latest(ids[born], trace.clock[born], ids[both], trace.clock[both])
+        life[both] = latest(ids[born], trace.clock[born], ids[both], self.times[both])
         snapshot = latest(life[self.snapshots], self.snapshots, life[events], np.full(len(events), trace.size))
 
         def field(name: str) -> Labels:

@@ -6,7 +6,7 @@ from traceql.model.columns import Column, Ints, Mask
 from traceql.model.schema import Feature, Kind
 from traceql.readers.trace_event.matching import enclosing, pick
 from traceql.readers.trace_event.trace import Trace
-from traceql.readers.trace_event.values import NONE, Labels
+from traceql.readers.trace_event.values import Labels
 
 _CALL = "dynamo"  # what recent versions call the event around the compilation of one frame
 _COMPILING = r" \(dynamo_timed\)$|^(entire_frame_compile|entire_backward_compile|backend_compile|inductor_compile)$"
@@ -28,7 +28,7 @@ def interpret(trace: Trace) -> None:
     trace.kind[on_host & trace.name.matching(f"^{_CALL}$")] = Kind.OP
     # Where no op stands around a compilation, the call that compiled gets the one that newer versions would write.
     compiles = trace.of_kind(Kind.COMPILE)
-    compiles = compiles[np.lexsort((-trace.end(compiles), trace.clock[compiles], trace.track[compiles]))]
+    compiles = compiles[np.lexsort((-trace.end(compiles), trace.clock[compiles], trace.track(compiles)))]
     outermost = compiles[_first_of_nest(trace, compiles)]
     trace.wrap(outermost[~within(trace, outermost, trace.of_kind(Kind.OP))], _CALL, Kind.OP)
     trace.defer(["cache"], lambda _: _caches(trace))
@@ -36,21 +36,17 @@ def interpret(trace: Trace) -> None:
 
 def _first_of_nest(trace: Trace, ordered: Ints) -> Mask:
     first = np.ones(len(ordered), np.bool_)
-    for events in np.split(np.arange(len(ordered)), np.flatnonzero(np.diff(trace.track[ordered])) + 1):
-        ends = _ends(trace, ordered[events])
+    for events in np.split(np.arange(len(ordered)), np.flatnonzero(np.diff(trace.track(ordered))) + 1):
+        ends = trace.limit(ordered[events])
         first[events[1:]] = ends[1:] > np.maximum.accumulate(ends)[:-1]
     return first
 
 
-def _ends(trace: Trace, events: Ints) -> Ints:
-    return np.where(trace.spans[events] & (trace.dur[events] == NONE), np.iinfo(np.int64).max, trace.end(events))
-
-
 def _around(trace: Trace, events: Ints, others: Ints) -> Ints:
     """The innermost of `others` on the same track that is running when each event starts."""
-    others = others[np.argsort(-_ends(trace, others), kind="stable")]
+    others = others[np.argsort(-trace.limit(others), kind="stable")]
     found = enclosing(
-        trace.track[others], trace.clock[others], _ends(trace, others) - 1, trace.track[events], trace.clock[events]
+        trace.track(others), trace.clock[others], trace.limit(others) - 1, trace.track(events), trace.clock[events]
     )
     return pick(others, found)
 
@@ -58,7 +54,7 @@ def _around(trace: Trace, events: Ints, others: Ints) -> Ints:
 def within(trace: Trace, events: Ints, others: Ints) -> Mask:
     """Whether each event starts and ends inside one of `others`, on the same track."""
     around = _around(trace, events, others)
-    return (around >= 0) & (_ends(trace, around) >= _ends(trace, events))
+    return (around >= 0) & (trace.limit(around) >= trace.limit(events))
 
 
 def _caches(trace: Trace) -> dict[str, Column]:

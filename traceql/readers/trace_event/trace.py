@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Column, Ints, Mask, coded, links, text
+from traceql.model.columns import Column, Ints, Mask, coded, nullable, text
 from traceql.model.recording import Pass, Recording
 from traceql.model.schema import Feature, Kind, Status
 from traceql.readers.trace_event.clock import plausible_durations, plausible_times
 from traceql.readers.trace_event.container import Document
+from traceql.readers.trace_event.lanes import Lanes, titles
 from traceql.readers.trace_event.matching import pair, pick
 from traceql.readers.trace_event.records import Records
 from traceql.readers.trace_event.values import NONE, Labels, distinct, optional
@@ -27,6 +28,7 @@ class Trace:
 
     def __init__(self, records: Records, document: Document) -> None:
         self.records, self.document = records, document
+        self._span = slice(document.first, document.last)
         self.rows = self.records_of("X" + _BEGINS + _INSTANTS)  # each event's record
         self.size = len(self.rows)
         self.name, self.cat = records.name[self.rows], records.cat[self.rows]
@@ -40,30 +42,30 @@ class Trace:
         self.edges: list[Edges] = []
         self.passes: list[tuple[Iterable[str], Pass]] = []
 
-        threads = self.records_of("XBE" + _ASYNC + _INSTANTS + "stf")
-        codes, examples = distinct(records.pid.codes[threads], records.tid.codes[threads])
-        self.lanes = threads[examples]  # a record for each pair of pid and tid
-        self._lane_of = np.full(document.last - document.first, -1, np.int32)
-        self._lane_of[threads - document.first] = codes
-        self.lane = self.lane_of(self.rows)
-        self.track = self.lane.copy()
         self.ends = np.full(self.size, -1, np.int32)  # the record that ends each begin
         self._pair()
         self._time()
         self._count()
 
     def records_of(self, phases: str) -> Ints:
-        first = self.document.first
-        return np.flatnonzero(self.records.of_phase(phases, slice(first, self.document.last))) + first
+        return np.flatnonzero(self.records.of_phase(phases, self._span)) + self._span.start
 
-    def lane_of(self, records: Ints) -> Ints:
-        return self._lane_of[records - self.document.first]
+    @cached_property
+    def lanes(self) -> Lanes:
+        return Lanes(self.records, self._span)
+
+    @property
+    def lane(self) -> Ints:
+        return self.lanes.of(self.rows)
+
+    def track(self, events: Ints) -> Ints:
+        return self._stacks(self.rows[events])
 
     def of_phase(self, phases: str) -> Mask:
         return self.records.of_phase(phases, self.rows)
 
     def of_kind(self, *kinds: Kind) -> Ints:
-        return np.flatnonzero(np.isin(self.kind, kinds, kind="table"))
+        return np.flatnonzero(np.logical_or.reduce([self.kind == np.int8(kind) for kind in kinds]))
 
     def labels(self, events: Ints, *keys: str) -> Labels:
         return self.records.labels(self.rows[events], *keys)
@@ -76,6 +78,10 @@ class Trace:
 
     def end(self, events: Ints) -> Ints:
         return self.clock[events] + np.maximum(self.dur[events], 0)
+
+    def limit(self, events: Ints) -> Ints:
+        """Like `end`, but an unfinished slice goes on for ever."""
+        return np.where(self.status[events] == Status.UNFINISHED, np.iinfo(np.int64).max, self.end(events))
 
     def column(self, events: Ints, values: Ints) -> Column:
         """A column that has values for some events only."""
@@ -96,79 +102,34 @@ class Trace:
         if not len(events):
             return
         source = np.sort(np.concatenate((np.arange(self.size), events)))
-        for key in (
-            "rows",
-            "name",
-            "cat",
-            "spans",
-            "kind",
-            "status",
-            "on_host",
-            "lane",
-            "track",
-            "ends",
-            "clock",
-            "dur",
-        ):
+        for key in ("rows", "name", "cat", "spans", "kind", "status", "on_host", "ends", "clock", "dur"):
             setattr(self, key, getattr(self, key)[source])
         self.size = len(source)
         added = np.append(source[1:] == source[:-1], False)
         self.name = self.name.where(~added, Labels(np.zeros(self.size, np.int32), pa.array([name])))
         self.kind[added] = kind
 
-    @cached_property
-    def processes(self) -> Labels:
-        """The name of each lane's process."""
-        return self._names("process_name", self.records.pid.codes)
+    def _stacks(self, rows: Ints) -> Ints:
+        """What each record nests in: its lane, or the stack of its asynchronous id."""
+        stacks = self.lanes.of(rows)
+        is_async = self.records.of_phase(_ASYNC, rows)
+        every, codes = self._async_stacks
+        stacks[is_async] = self.lanes.count + codes[np.searchsorted(every, rows[is_async])]
+        return stacks
 
     @cached_property
-    def threads(self) -> Labels:
-        pid, tid = self.records.pid, self.records.tid
-        return self._names("thread_name", (pid.codes.astype(np.int64) << 32) + tid.codes)
-
-    def _names(self, record: str, keys: Ints) -> Labels:
-        rows = self.records_of("M")
-        rows = rows[self.records.name[rows].matching(f"^{record}$")]
-        rows = np.sort(rows[distinct(keys[rows])[1]])
-        names = dict(zip(keys[rows].tolist(), self.records.labels(rows, "name").tolist(), strict=True))
-        return Labels.of(pa.array([names.get(key) or None for key in keys[self.lanes].tolist()], pa.string()))
-
-    def _titles(self, names: Labels, ids: Labels) -> Column:
-        """A process or thread goes by its name, with its id if others have that name; else by its id."""
-        pairs = list(zip(names.tolist(), ids[self.lanes].tolist(), strict=True))
-        owners: dict[str | None, set[str | None]] = {}
-        for name, number in pairs:
-            owners.setdefault(name, set()).add(number)
-        titles = [
-            (name if len(owners[name]) == 1 else f"{name} ({number})") if name else number or None
-            for name, number in pairs
-        ]
-        return Labels.of(pa.array(titles, pa.string()))[self.lane].where(self.on_host).column()
+    def _async_stacks(self) -> tuple[Ints, Ints]:
+        records, rows = self.records, self.records_of(_ASYNC)
+        names = records.name[rows].where(records.of_phase("STpF", rows))
+        return rows, distinct(records.identities(rows), names.codes, records.labels(rows, "/scope").codes)[0]
 
     def _pair(self) -> None:
-        records = self.records
-        rows = self.records_of("BE" + _ASYNC)
-        if not len(rows):
-            return
-        stacks = self.lane_of(rows)
-        if (is_async := records.of_phase(_ASYNC, rows)).any():
-            some = rows[is_async]
-            names = records.name[some].where(records.of_phase("STpF", some))
-            scopes = records.labels(some, "/scope")
-            stacks[is_async] = len(self.lanes) + distinct(self.identities(some, "/id"), names.codes, scopes.codes)[0]
-            is_event = ~records.of_phase(_ENDS, rows)
-            self.track[np.searchsorted(self.rows, rows[is_event])] = stacks[is_event]
-        bounds = records.of_phase(_BEGINS + _ENDS, rows) & (records.ts[rows] != NONE)
-        begins = records.of_phase(_BEGINS, rows[bounds])
-        ends = pick(rows[bounds], pair(stacks[bounds], records.ts[rows[bounds]], begins))[begins]
-        self.ends[np.searchsorted(self.rows, rows[bounds][begins])] = ends
-
-    def identities(self, rows: Ints, key: str) -> Ints:
-        """A code for each record's category and id. `id2.local` confines an id to its process."""
-        ids = self.records.labels(rows, key, "/id2")
-        local = ids.matching(r'^\{\s*"local"')
-        bare = ids.extract(r'(?s)^(?:\{\s*"\w+"\s*:\s*"?)?(?P<id>.*?)"?\s*\}?$') if ids.matching(r"^\{").any() else ids
-        return distinct(self.records.cat.codes[rows], bare.codes, np.where(local, self.records.pid.codes[rows], -1))[0]
+        rows = self.records_of(_BEGINS + _ENDS)
+        rows = rows[self.records.ts[rows] != NONE]
+        if len(rows):
+            begins = self.records.of_phase(_BEGINS, rows)
+            ends = pick(rows, pair(self._stacks(rows), self.records.ts[rows], begins))
+            self.ends[np.searchsorted(self.rows, rows[begins])] = ends[begins]
 
     def _time(self) -> None:
         ts = self.records.ts[self.rows]
@@ -179,16 +140,17 @@ class Trace:
         self.dur = plausible_durations(dur)
         unfinished = self.spans & (dur < 0)
         self.status[unfinished] = Status.UNFINISHED
-        count = self.document.count
-        count(int(unfinished.sum()), "warning", "slices that begin and never end")
-        count(
-            int((self.clock == NONE).sum()), "warning", "events whose time is missing, zero or absurd, and so unknown"
-        )
-        count(int((self.dur[dur >= 0] == NONE).sum()), "warning", "slices whose duration is absurd, and so unknown")
+
+        def count(cases: Mask, severity: str, message: str) -> None:
+            self.document.count(np.count_nonzero(cases), severity, message)
+
+        count(unfinished, "warning", "slices that begin and never end")
+        count(self.clock == NONE, "warning", "events whose time is missing, zero or absurd, and so unknown")
+        count((dur >= 0) & (self.dur == NONE), "warning", "slices whose duration is absurd, and so unknown")
 
     def _count(self) -> None:
         document = self.document
-        phases = np.bincount(self.records.phase[document.first : document.last], minlength=256)
+        phases = np.bincount(self.records.phase[self._span], minlength=256)
         found = {key: int(phases[list(letters.encode())].sum()) for key, letters in _OTHERS.items()}
         found |= {"events": self.size, "ends": int((self.ends >= 0).sum())}
         found["surplus ends"] = int(phases[list(_ENDS.encode())].sum()) - found["ends"]
@@ -218,9 +180,12 @@ class Trace:
         )
         for names, compute in self.passes:
             recording.defer(names, compute)
-        recording.defer(["process"], lambda _: {"process": self._titles(self.processes, self.records.pid)})
+        recording.defer(["process"], lambda _: {"process": self._on_host(self.lanes.processes, self.lanes.pid)})
         if self.threaded:
-            recording.defer(["thread"], lambda _: {"thread": self._titles(self.threads, self.records.tid)})
+            recording.defer(["thread"], lambda _: {"thread": self._on_host(self.lanes.threads, self.lanes.tid)})
             nests = self.on_host & (self.clock != NONE)
-            recording.defer(["track"], lambda _: {"track": links(np.where(nests, self.track, -1))})
+            recording.defer(["track"], lambda _: {"track": nullable(self._stacks(self.rows), nests)})
         return recording
+
+    def _on_host(self, names: Labels, ids: Labels) -> Column:
+        return titles(names, ids)[self.lane].where(self.on_host).column()

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from traceql.model.columns import Column, Ints, Mask, ints, nullable, text, whole
 
+Buffer: TypeAlias = bytes | memoryview
 NONE = np.iinfo(np.int64).min  # stands for NULL among integers in NumPy
 _LATEST = 9 * 10**15  # microseconds; more would overflow as nanoseconds
 _TO_FOUR_DIGITS = np.array([0, 1000, 100, 10, 1])
@@ -23,16 +24,21 @@ def optional(values: Ints) -> Column:
     return nullable(values, values != NONE)
 
 
-def cut(data: Any, starts: Ints, lengths: Ints) -> Column:
+def cut(data: Buffer, starts: Ints, lengths: Ints) -> Column:
     """Stretches of a buffer, which follow one another, as strings; NULL where the length is 0."""
-    offsets = np.zeros(2 * len(starts) + 1, np.int32)
-    offsets[1::2] = starts
+    # The stretches are every second string of an array that lies over the buffer.
+    offsets = np.zeros(2 * len(starts) + 2, np.int32)
+    offsets[1:-1:2] = starts
     offsets[2::2] = starts + lengths
+    # Arrow reserves memory for the mean string, which it works out from the last offset. That string is never taken.
+    offsets[-1] = min(len(data), 3 * int(lengths.sum()))
     alternating = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
-    return pc.take(alternating, nullable(np.arange(1, len(offsets) - 1, 2), lengths > 0), boundscheck=False)
+    present = pa.py_buffer(np.packbits(lengths > 0, bitorder="little"))
+    places = pa.py_buffer(np.arange(1, 2 * len(starts), 2, np.int32))
+    return pc.take(alternating, pa.Array.from_buffers(pa.int32(), len(starts), [present, places]), boundscheck=False)
 
 
-def nanoseconds(data: bytes, starts: Ints, lengths: Ints, whole_digits: Ints) -> Ints:
+def nanoseconds(data: Buffer, starts: Ints, lengths: Ints, whole_digits: Ints) -> Ints:
     """Microseconds, from their decimal text and never through a float. `whole_digits` is 0 unless they are plain."""
     micros = ints(cut(data, starts, whole_digits).cast(pa.int64()), _LATEST)
     digits = np.where(whole_digits > 0, np.clip(lengths - whole_digits - 1, 0, 4), 0)
@@ -75,13 +81,13 @@ def parsed(value: str | None) -> Any:
 
 
 def distinct(*columns: Ints) -> tuple[Ints, Ints]:
-    """A code from 0 for each row's combination of values, and one row that has each code."""
-    codes, count = np.zeros(len(columns[0]), np.int64), 1
+    """A code from 0 for each row's combination of values, and the last row that has each code."""
+    codes, count = np.zeros(len(columns[0]), np.int32), 1
     for column in columns:
-        if len(column) and (column.min() < -1 or column.max() >= 1 << 31):
+        if column.dtype.itemsize > 4:
             column = ints(pa.array(column).dictionary_encode())
-        encoded = pa.array((codes << 32) + column).dictionary_encode()
-        codes, count = ints(encoded).astype(np.int64), len(encoded.dictionary)
+        encoded = pa.array((codes.astype(np.int64) << 32) + column).dictionary_encode()
+        codes, count = ints(encoded), len(encoded.dictionary)
     examples = np.zeros(count, np.int64)
     examples[codes] = np.arange(len(codes))
     return codes, examples
@@ -126,12 +132,15 @@ class Labels:
 
     def spread(self, by_word: Sequence[Any] | np.ndarray, null: Any) -> np.ndarray:
         """A value for each row, from one for each word."""
-        return np.append(np.asarray(by_word, np.asarray(null).dtype), null)[self.codes]
+        return np.append(np.asarray(by_word, np.asarray(null).dtype), null).take(self.codes)
 
     def matching(self, pattern: str) -> Mask:
-        return self.spread(pc.match_substring_regex(self.words, pattern).to_numpy(zero_copy_only=False), False)
+        found = pc.match_substring_regex(self.words, pattern)
+        if not found.true_count:
+            return np.zeros(len(self.codes), np.bool_)
+        return self.spread(found.to_numpy(zero_copy_only=False), False)
 
-    def choose(self, by_pattern: dict[str, int], otherwise: Ints | int) -> Ints:
+    def choose(self, by_pattern: Mapping[str, int], otherwise: Ints | int) -> Ints:
         """The value of the first pattern that matches."""
         each_word = Labels(np.arange(len(self.words)), self.words)
         chosen = np.select([each_word.matching(pattern) for pattern in by_pattern], list(by_pattern.values()), -1)

@@ -9,26 +9,27 @@ from traceql.readers.trace_event.trace import Trace
 from traceql.readers.trace_event.values import NONE
 
 _JITTED = r"^PjitFunction\("
+_COMPILING = r"^(backend_compile\w*|PJRT_Client_Compile|XlaCompile\w*|lower_\w+_computation|trace_to_jaxpr\w*)$"
 _HOST_KINDS = {
     r"^\$": Kind.FRAME,
-    r"^(backend_compile\w*|PJRT_Client_Compile|XlaCompile\w*|lower_\w+_(computation|callable)|trace_to_jaxpr\w*)$": Kind.COMPILE,
+    _COMPILING: Kind.COMPILE,
     r"^(cu|cuda|hip)[A-Z]\w+$": Kind.CALL,
     _JITTED + r"|^[^\s:]+:_?[A-Z]\w*$": Kind.OP,  # TensorFlow's are node:OpType
 }
 
 
 def recognises(trace: Trace) -> bool:
-    return bool(trace.processes.matching(r"(^|\s)/(host:CPU|device:[A-Z]+:\d+)").any())
+    return bool(trace.lanes.processes.matching(r"(^|\s)/(host:CPU|device:[A-Z]+:\d+)").any())
 
 
 def interpret(trace: Trace) -> None:
     name = trace.name
-    trace.on_host = ~trace.processes.matching(r"/device:[A-Z]+:\d+")[trace.lane]
+    trace.on_host = ~trace.lanes.processes.matching(r"/device:[A-Z]+:\d+")[trace.lane]
     # An instant is written as a slice of a picosecond.
     trace.spans &= ~trace.on_host | (trace.dur != 0)
     trace.dur[~trace.spans] = NONE
 
-    host = name.choose(dict(_HOST_KINDS), Kind.SLICE)
+    host = name.choose(_HOST_KINDS, Kind.SLICE)
     host[trace.having("hlo_op")] = Kind.OP
     host[trace.having("correlation_id")] = Kind.CALL
     host[trace.having("step_num")] = Kind.STEP
@@ -46,16 +47,16 @@ def interpret(trace: Trace) -> None:
 
 def _device_kinds(trace: Trace) -> np.ndarray:
     """Rows such as "XLA Ops" and "Steps" repeat the streams. A TPU has no streams, so there "XLA Ops" is the work."""
-    streams = trace.threads.matching(r"^Stream #\d+")
-    devices = trace.processes.codes
-    real = streams | (trace.threads.matching("^XLA Ops$") & ~np.isin(devices, devices[streams]))
+    streams = trace.lanes.threads.matching(r"^Stream #\d+")
+    devices = trace.lanes.processes.codes
+    real = streams | (trace.lanes.threads.matching("^XLA Ops$") & ~np.isin(devices, devices[streams]))
     return np.where(real[trace.lane], trace.name.choose({"^Mem(cpy|set)": Kind.COPY}, Kind.KERNEL), Kind.MIRROR)
 
 
 def _places(trace: Trace) -> dict[str, Column]:
     events, work = np.flatnonzero(~trace.on_host), trace.of_kind(*DEVICE_WORK)
-    device = trace.processes.extract(r"/device:[A-Z]+:(?P<number>\d+)").integers()
-    stream = trace.threads.extract(r"^Stream #(?P<number>\d+)").integers()
+    device = trace.lanes.processes.extract(r"/device:[A-Z]+:(?P<number>\d+)").integers()
+    stream = trace.lanes.threads.extract(r"^Stream #(?P<number>\d+)").integers()
     return {
         "device": trace.column(events, device[trace.lane[events]]),
         "stream": trace.column(work, stream[trace.lane[work]]),
