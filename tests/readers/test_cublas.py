@@ -143,6 +143,13 @@ def test_a_multiplication_counts_once(load, log, parents):
     assert rows(recording, "kind", "flops") == expected
 
 
+def test_where_the_api_line_has_no_sizes_the_launch_is_the_op(load):
+    api = lt("Api", "rocblaslt_matmul", "A=0xa0 Adesc=0x1 B=0xb0 Bdesc=0x2 D=0xc0 stream=0", library="HIPBLASLT")
+    recording = load(api + matmul(name="rocblaslt_matmul", library="HIPBLASLT"))
+    assert rows(recording, "kind", "parent", "flops") == [("call", None, None), ("op", 0, PRODUCT)]
+    assert (recording.format, recording["stream"].to_pylist()) == ("hipblaslt", [0, 0x2F])
+
+
 def test_an_lt_line_inside_another_record(load):
     recording = load(gemm().replace("i!  k:", lt("Api", "cublasLtCreate", "lightHandle=0X55") + "i!  k:"))
     assert rows(recording, "name", "flops") == [("cublasSgemm_v2", PRODUCT), ("cublasLtCreate", None)]

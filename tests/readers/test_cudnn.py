@@ -264,6 +264,30 @@ def test_attention_is_the_sum_of_its_products(load):
     assert tensors(recording, "role", "address")[:4] == [("in", 256), ("in", 512), ("in", 768), ("out", 1024)]
 
 
+def test_fused_attention(load):
+    def node(direction, *more):
+        lines = node_tensor("q", [2, 3, 5, 16], 1) + node_tensor("v", [2, 3, 7, 8], 2) + list(more)
+        return execute(group("operation", f"CUDNN_BACKEND_OPERATION_SDPA_{direction}_DESCRIPTOR", *lines), [1, 2, 3])
+
+    recording = load(node("FWD") + node("BWD", *node_tensor("dQ", [2, 3, 5, 16], 3)))
+    assert recording["flops"].to_pylist() == [2 * 6 * 35 * (16 + 8), 2 * 6 * 35 * (3 * 16 + 2 * 8)]
+    assert tensors(recording, "role", "name")[-1] == ("out", "dQ")
+    assert [found["operations"] for found in args(recording)] == ["SDPA_FWD", "SDPA_BWD"]
+
+
+def test_classic_attention_counts_its_projections(load):
+    def numbers(**values):
+        return [f"{name}: type=int; val={value};" for name, value in values.items()]
+
+    settings = numbers(nHeads=4, qProjSize=8, kProjSize=8, vProjSize=6, oProjSize=0)
+    lines = group("attnDesc", "cudnnAttnDescriptor_t", *settings) + numbers(currIdx=-1)
+    for name, time in {"q": 5, "k": 7, "v": 7}.items():
+        lines += group(f"{name}Desc", "cudnnSeqDataDescriptor_t", *numbers(time=time, batch=2, beam=1, vect=16))
+    heads = 2 * 4
+    expected = 2 * heads * (5 * 7 * (8 + 6) + 5 * 16 * 8 + 7 * 16 * 8 + 7 * 16 * 6)
+    assert load(record("cudnnMultiHeadAttnForward", *lines))["flops"].to_pylist() == [expected]
+
+
 def test_only_calls_that_compute_are_ops(load):
     ops = ["cudnnAddTensor", "cudnnSetTensor", "cudnnPoolingBackward", "cudnnRNNForward", "cudnnCTCLoss_v8"]
     calls = ["cudnnFindConvolutionForwardAlgorithmEx", "cudnnGetConvolutionForwardWorkspaceSize", "cudnnSetStream"]

@@ -27,7 +27,7 @@ _COMPUTES = (
     r"|ReorderFilterAndBias|Im2Col|CTCLoss\w*)$|^cublas[A-Z]|(?i:matmul|matrix_?transform)$"
 )
 _PREPARES = (
-    r"^cudnn(?:Get|Find|Create|Destroy|Set\w+Desc)|^cublas(?:Xt)?(?:Create|Destroy|[GS]et|Logger|Init|Shutdown|Alloc"
+    r"^cudnn(?:\w+Internal$|Get|Find|Create|Destroy|Set\w+Desc)|^cublas(?:Xt)?(?:Create|Destroy|[GS]et|Logger|Init|Shutdown|Alloc"
     r"|Free|Xerbla|DeviceSelect|Migrate)|^cublasLt.*(?:[^lm]|[^u]l|[^r]m)$"
 )
 _STATUS = r"\bstatus: type=cudnnStatus_t; val="
@@ -62,7 +62,7 @@ def _recording(log: Scan, records: Records) -> Recording:
     status[_unfinished(records, threads, calls, ends)] = Status.UNFINISHED
     status[closed] = _return_status(log)[log.codes[stated[ends[closed]]]]
     np.maximum.at(status, subjects[subjects >= 0], status[subjects >= 0])
-    kinds = np.select([messages, ops & (originals < 0)], [Kind.MESSAGE, Kind.OP], Kind.CALL)
+    kinds = np.select([messages, pairing.counted(log, records, ops, originals)], [Kind.MESSAGE, Kind.OP], Kind.CALL)
 
     events = np.flatnonzero(~returns)
     event_of = np.append(np.cumsum(~returns) - 1, -1)

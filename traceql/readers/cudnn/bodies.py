@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from traceql.model.columns import Column, Ints, ints
-from traceql.readers.cudnn.parameters import Parameter, parse
+from traceql.readers.cudnn.parameters import Parameter
+from traceql.readers.cudnn.parsing import parse
 from traceql.readers.cudnn.ranges import distinct_ranges, offsets_of, spread
 from traceql.readers.cudnn.records import Records
 from traceql.readers.cudnn.scan import Scan

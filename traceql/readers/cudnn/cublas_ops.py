@@ -2,7 +2,7 @@
 
 import re
 
-from traceql.readers.cudnn.operands import Operand, Operation, dtype_of, product, sizes
+from traceql.readers.cudnn.operands import Operand, Operation, Shape, dtype_of, product, sizes
 from traceql.readers.cudnn.parameters import Parameter, Pointer
 
 _PRODUCT = re.compile(r"cublas(?:Xt)?([A-Z]*?)(?:[gG]em([mv]))(?!Grouped)")
@@ -44,15 +44,17 @@ def light(call: Parameter) -> Operation:
     for name in (*inputs, output):
         layout = call[f"{name}desc"]
         if isinstance(pointer := call[name].value, Pointer):
-            batch = [] if layout["batchCount"].value in (None, 1) else [layout["batchCount"].value]
-            shape = sizes([*batch, layout["rows"].value, layout["cols"].value])
+            shape = sizes([*_batch(layout), layout["rows"].value, layout["cols"].value])
             role = "out" if name == output else "in"
             operands.append(Operand(role, name, shape, dtype_of(layout["type"].value), pointer.place))
     result, settings = call["Ddesc"], call["computeDesc"]
     k = call["Adesc"]["rows" if _transposed(settings["transa"]) or _transposed(settings["transA"]) else "cols"].value
-    return Operation(
-        operands, product(result["rows"].value, result["cols"].value, k, [result["batchCount"].value or 1])
-    )
+    return Operation(operands, product(result["rows"].value, result["cols"].value, k, _batch(result)))
+
+
+def _batch(layout: Parameter) -> Shape:
+    count = layout["batchCount"].value or layout["batch_count"].value
+    return [] if count in (None, 1) else [count]
 
 
 def _transposed(operation: Parameter) -> bool:

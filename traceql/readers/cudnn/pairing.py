@@ -7,6 +7,7 @@ from traceql.model.columns import Ints, Mask, ints
 from traceql.readers.cudnn.ranges import group_codes
 from traceql.readers.cudnn.records import Records
 from traceql.readers.cudnn.scan import NO_CLOCK, Scan
+from traceql.readers.text.strings import matches
 
 _SECOND = 10**9
 
@@ -89,6 +90,16 @@ def originals_of(log: Scan, records: Records, ops: Mask) -> Ints:
     match(classic, apis | traces, process)
     match(classic, (apis | traces) & (process < 0))
     return found
+
+
+def counted(log: Scan, records: Records, ops: Mask, originals: Ints) -> Mask:
+    """One entry for each multiplication: the topmost, but for hipBLASLt's Api line, which gives no sizes."""
+    tops = ops & (originals < 0)
+    echoes = np.flatnonzero(originals >= 0)
+    opaque = matches(log.texts, r"\]\[Api\]\[.* Adesc=[^[]")[log.codes[records.first[originals[echoes]]]]
+    echoes = echoes[opaque & tops[originals[echoes]]]
+    tops[originals[echoes]], tops[echoes] = False, True
+    return tops
 
 
 def _process_of_thread(records: Records) -> Ints:

@@ -32,7 +32,7 @@ _FORMS = {
     Line.TIME: r"Time: 0000-00-00T00:00:00",
     Line.FOOTER: r"Process(?:=|: )\d+[;,] Thread(?:=|: )\d+[;,] GPU(?:=|: )\w+[;,] Handle(?:=|: )"
     r"(?:[^.]*\.|POINTER \(IN HEX:\S*\)(?:; StreamId=[^;]*; MathMode=[\w|]+)?)",
-    Line.LT: r"\[(?:cublasLt|HIPBLASLT)\]\[\w+\]\[\w+\]\[[\w:]+\].*",
+    Line.LT: r"\[(?:cublasLt|HIPBLASLT)\](?:\[\d+\])?\[[A-Za-z]+\]\[[\w:]+\].*",
     Line.FILLER: r"COMPILED WITH:|Info: Traceback contains|└ @ ",
 }
 _ODD = r"\b[IWEiwe]![ P].*|\[(?:cublasLt|HIPBLASLT)\]\[.*"
@@ -43,7 +43,7 @@ HEADER = (
     r"^(?:(?P<level>[IWE])!)?.*?(?P<library>[Cc]uDNN|cuBLAS) \(v(?P<version>[\d. ]+)\) function [^(]*?(?P<name>\w+)\("
 )
 FOOTER = r"Process(?:=|: )(?P<process>\d+)[;,] Thread(?:=|: )(?P<thread>\d+)[;,] GPU(?:=|: )(?P<device>\d{1,9})?"
-LT = r"\[(?P<library>cublasLt|HIPBLASLT)\]\[(?P<thread>\w+)\]\[(?P<level>\w+)\]\[(?P<name>[\w:]+)\]"
+LT = r"\[(?P<library>cublasLt|HIPBLASLT)\](?:\[(?P<thread>\d+)\])?\[(?P<level>\w+)\]\[(?P<name>[\w:]+)\]"
 
 
 def classify(cores: Column) -> Ints:
