@@ -13,13 +13,13 @@ MAX_LINE = 256 << 20
 _LONG_LINE = 4096  # a cut is never nearer than this to the start of a line, where its label may stand
 
 
-def line_blocks(source: Source, record: bytes | None = None) -> Iterator[bytes]:
+def line_blocks(source: Source, record: bytes | None = None, size: int | None = None) -> Iterator[bytes]:
     """The log in blocks that end at a line break; only the last may end without one.
 
     A line that is longer than a block is also cut before the word `record`, if one is given.
     """
     rest: list[bytes] = []
-    for chunk in source.chunks():
+    for chunk in source.chunks(size):
         if cut := chunk.rfind(b"\n") + 1 or (max(chunk.rfind(record, _LONG_LINE), 0) if record else 0):
             yield b"".join([*rest, memoryview(chunk)[:cut]])
             rest = []

@@ -13,7 +13,6 @@ from traceql.readers.ccv.records import Form, Records, scan
 from traceql.readers.ccv.signals import deps, states_every_wait
 from traceql.readers.ccv.tensors import Tensors
 from traceql.readers.ccv.work import work_columns
-from traceql.readers.lines import line_blocks
 from traceql.readers.source import Source
 from traceql.readers.text.deferring import defer_to_methods
 from traceql.readers.text.problems import in_line_order, pass_over
@@ -22,7 +21,7 @@ from traceql.readers.text.wrapping import by_rank
 
 
 def read(source: Source) -> list[Recording]:
-    table, other = scan_log(line_blocks(source), scan)
+    table, other = scan_log(source, scan)
     ranks = [(rank, Records(own)) for rank, own in by_rank(table)]
     if not any(len(records.commands) for _, records in ranks):
         return []

@@ -12,7 +12,6 @@ from traceql.readers.exla.events import Events
 from traceql.readers.exla.messages import ERROR, WARNING, Form, Messages
 from traceql.readers.exla.progress import metrics
 from traceql.readers.exla.runs import Entries, split_runs
-from traceql.readers.lines import line_blocks
 from traceql.readers.source import Source
 from traceql.readers.text.deferring import defer_to_methods
 from traceql.readers.text.problems import in_line_order, odd_lines, pass_over
@@ -25,15 +24,15 @@ _DEFERRED = ("name", "dur", "clock", "status", "line", "cat", "cache", "device",
 
 
 def read(source: Source) -> list[Recording]:
-    records, other = scan_log(line_blocks(source), scan)
+    records, other = scan_log(source, scan)
     if not len(records):
         return []
     texts, unclaimed = _continue_messages(whole(records["text"]), records["line"], other)
     messages = Messages(texts.dictionary)
     records = records.drop_columns("text").append_column("message", texts.indices)
-    recordings = [
-        _recording(run, rank) for rank, own in by_rank(records) for run in split_runs(_entries(own, messages))
-    ]
+    ranks = [(rank, _entries(own, messages)) for rank, own in by_rank(records)]
+    del records  # their columns have been copied
+    recordings = [_recording(run, rank) for rank, entries in ranks for run in split_runs(entries)]
     pass_over(recordings[0], unclaimed, other["text"])
     recordings[0].tally["continuation"] = len(other) - len(unclaimed)
     return recordings
@@ -62,7 +61,7 @@ def _continue_messages(texts: Column, lines: Column, other: pa.Table) -> tuple[C
 
 def _recording(run: Entries, rank: int | None) -> Recording:
     odd, progress = np.flatnonzero(run.form == Form.ODD), np.flatnonzero(run.form == Form.PROGRESS)
-    events = Events(run[run.form < Form.PROGRESS] if len(odd) or len(progress) else run)
+    events = Events(run)
     problems = in_line_order([odd_lines(run.line[odd], run.texts(odd)), *events.problems()])
     recording = Recording(
         "exla",
@@ -70,7 +69,7 @@ def _recording(run: Entries, rank: int | None) -> Recording:
         rank=rank,
         truncated=events.ends_open or bool(run.form[-1] == Form.ODD),
         features=[Feature.COMPILES] if len(events.stages) else [],
-        tally={"entries": len(events.entries.line), "progress": len(progress), "odd": len(odd)},
+        tally={"entries": len(run.line) - len(progress) - len(odd), "progress": len(progress), "odd": len(odd)},
     )
     defer_to_methods(recording, events, _DEFERRED)
     if run.caller is not None:

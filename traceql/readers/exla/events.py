@@ -13,7 +13,7 @@ from traceql.model.schema import Kind, Status
 from traceql.readers.exla.messages import Form
 from traceql.readers.exla.runs import Entries, past_midnight
 from traceql.readers.text.problems import warnings
-from traceql.readers.text.sequences import carried, place_among_equals
+from traceql.readers.text.sequences import carried, place_among_equals, rows_of
 from traceql.readers.text.strings import join
 
 _KINDS = {
@@ -38,24 +38,24 @@ class Events:
         self._caller = None if entries.caller is None else ints(entries.caller)
         self._pair_spans()
         self._group_calls()
-        count = np.ones(len(entries.line), np.int8)
+        count = (entries.form >= Form.MESSAGE).astype(np.int8)
         count[self.closers] = 0
         count[self.calls] = 2
         self.row = np.cumsum(count, dtype=np.int32) - 1
         self.entry = np.repeat(np.arange(len(count), dtype=np.int32), count)
         self.op = self.row[self.calls] - 1
         self.span = self.row[self.openers]
-        self.message = entries.message.take(self.entry)  # the one that says most: a span's closing line
+        self.message = entries.message[self.entry]  # the one that says most: a span's closing line
         self.message[self.span] = entries.message[self.closers]
 
     def _pair_spans(self) -> None:
         """Epochs and initialisation are outer spans, steps and handlers inner ones; neither holds its own sort."""
         form, message = self.entries.form, self.entries.message
-        self.bounds = np.flatnonzero(form >= Form.STEP)
+        self.bounds = rows_of(form >= Form.STEP)
         self.outer_bounds = np.flatnonzero(form >= Form.EPOCH)
         pairs = []
         for bounds, last_form in ((self.bounds, Form.HANDLER), (self.outer_bounds, Form.INIT)):
-            forms, names = form[bounds], self.messages.name.take(message[bounds])
+            forms, names = form[bounds], self.messages.name[message[bounds]]
             opens = _opens(forms) & (forms <= last_form)
             closed = np.flatnonzero(opens[:-1] & (forms[1:] == forms[:-1] + 1) & (names[1:] == names[:-1]))
             pairs.append((bounds[closed], bounds[closed + 1]))
@@ -67,16 +67,16 @@ class Events:
 
     def _group_calls(self) -> None:
         """A call goes on while its stages advance for one function. XLA's own messages may come between them."""
-        rows, caller = np.flatnonzero(self.entries.form != Form.MESSAGE), self._caller
+        rows, caller = rows_of(self.entries.form > Form.MESSAGE), self._caller
         if caller is not None:
             rows = rows[np.argsort(caller[rows], kind="stable")]
-        form, key = self.entries.form[rows], self.messages.key.take(self.entries.message[rows])
+        form, key = self.entries.form[rows], self.messages.key[self.entries.message[rows]]
         is_stage = form <= Form.EXECUTION
         restarts = (form[1:] <= form[:-1]) | ((form[1:] == Form.COMPILATION) & (key[1:] != key[:-1]))
         begins = is_stage.copy()
         begins[1:] &= restarts if caller is None else restarts | (np.diff(caller[rows]) != 0)
         self.stages = rows[is_stage]
-        self._first_stage = np.flatnonzero(begins[is_stage])
+        self._first_stage = rows_of(begins[is_stage])
         self.calls = self.stages[self._first_stage]
 
     @cached_property
@@ -89,7 +89,7 @@ class Events:
 
     @cached_property
     def _kind(self) -> Ints:
-        kind = _KIND.take(self.messages.form.take(self.message))
+        kind = _KIND[self.messages.form][self.message]
         kind[self.op] = Kind.OP
         return kind
 
@@ -102,31 +102,34 @@ class Events:
 
     def name(self) -> Column:
         """Lock and execution lines do not name their function, so a call of a precompiled one has no name."""
-        name = self.messages.name.take(self.message)
+        name = self.messages.name[self.message]
         name[self.op] = self.messages.function[self.message[self.op]]
         return _text_of(name, self.messages.names)
 
     def dur(self) -> Column:
-        dur = self.messages.dur.take(self.message)
+        dur = self.messages.dur[self.message]
         if len(self.op):
             dur[self.op] = np.add.reduceat(dur[self.row[self.stages]], self._first_stage)
         handlers = np.flatnonzero(self.entries.form[self.openers] == Form.HANDLER)
-        fired, handled = self._time[self.openers[handlers]], self._time[self.closers[handlers]]
+        fired, handled = self._time[np.stack([self.openers[handlers], self.closers[handlers]])]
         dur[self.span[handlers]] = np.where((fired < 0) | (handled < 0), -1, np.maximum(handled - fired, 0) * _MS)
         return nullable(dur, dur >= 0)
 
     def clock(self) -> Column:
         """A line that states a duration is written when the work is over."""
-        took = np.maximum(self.messages.dur.take(self.entries.message), 0)
-        return nullable((self._time * _MS - took).take(self.entry), (self.entries.time >= 0).take(self.entry))
+        took = np.maximum(self.messages.dur, 0)[self.entries.message[self.entry]]
+        clock = self._time[self.entry]
+        clock *= _MS
+        clock -= took
+        return nullable(clock, (self.entries.time >= 0)[self.entry])
 
     def status(self) -> Column:
-        status = self.messages.status.take(self.message)
+        status = self.messages.status[self.message]
         status[self.row[self.unclosed]] = Status.UNFINISHED
         return coded(status, Status)
 
     def line(self) -> Column:
-        return self.entries.line.take(self.entry)
+        return self.entries.line[self.entry]
 
     def thread(self) -> Column:
         return self.entries.rare["caller"].take(self.entry)
@@ -138,7 +141,7 @@ class Events:
         return _text_of(np.where(self._kind == Kind.COMPILE, self.message, -1), self.messages.cache)
 
     def device(self) -> Column:
-        device = self.messages.device.take(self.message)
+        device = self.messages.device[self.message]
         device[self.op] = device[self.row[self._last_stages]]
         return nullable(device, device >= 0)
 
@@ -166,9 +169,9 @@ class Events:
         )
         span = np.where((inner < 0) | (form >= Form.STEP), outer, inner)
         span[self.outer_bounds] = -1
-        parent = span.take(self.entry)
+        parent = span[self.entry]
         if self._caller is not None:
-            caller = self._caller.take(self.entry)
+            caller = self._caller[self.entry]
             parent[caller != caller[parent]] = -1
         parent[self.row[self.stages]] = carried(self._first_stage, self.op, len(self.stages))
         return links(parent)
@@ -196,4 +199,4 @@ def _text_of(codes: Ints, words: Column) -> Column:
     kept = words.filter(used[:-1]).dictionary_encode()
     new_code = np.full(len(used), -1, np.int32)
     new_code[:-1][used[:-1]] = kept.indices.fill_null(-1)
-    return text(new_code.take(codes), kept.dictionary)
+    return text(new_code[codes], kept.dictionary)

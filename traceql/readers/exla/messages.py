@@ -16,22 +16,22 @@ from traceql.readers.text.wrapping import trimmed
 class Form(IntEnum):
     """The stages of a call are in their order, and each opening line is followed by its closing one."""
 
-    MESSAGE = 0
-    EVALUATION = 1
-    COMPILATION = 2
-    LOCK = 3
-    EXECUTION = 4
-    BUILD = 5
-    STEP = 6
-    STEP_END = 7
-    HANDLER = 8
-    HANDLER_END = 9
-    EPOCH = 10
-    EPOCH_END = 11
-    INIT = 12
-    INIT_END = 13
-    PROGRESS = 14
-    ODD = 15
+    PROGRESS = 0
+    ODD = 1
+    MESSAGE = 2
+    EVALUATION = 3
+    COMPILATION = 4
+    LOCK = 5
+    EXECUTION = 6
+    BUILD = 7
+    STEP = 8
+    STEP_END = 9
+    HANDLER = 10
+    HANDLER_END = 11
+    EPOCH = 12
+    EPOCH_END = 13
+    INIT = 14
+    INIT_END = 15
 
 
 WARNING = r"^\[warn"
@@ -109,8 +109,8 @@ class Messages:
 
     @cached_property
     def cache(self) -> Column:
-        """EXLA 0.3.0 and 0.4.0 have no word for a miss."""
-        return pc.if_else(self.form <= Form.COMPILATION, self._fields["cache"].fill_null("miss"), None)
+        """For evaluations and compilations. EXLA 0.3.0 and 0.4.0 have no word for a miss."""
+        return self._fields["cache"].fill_null("miss")
 
     @cached_property
     def args(self) -> Column:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Column, Ints, Mask
+from traceql.model.columns import Column, Ints
 from traceql.readers.exla.entries import DAY
 from traceql.readers.exla.messages import Form, Messages
 from traceql.readers.exla.progress import restarts
@@ -26,9 +26,8 @@ class Entries:
     time: Ints  # ms, or -1
     rare: pa.Table  # `caller` and `progress`, which most records lack
 
-    def __getitem__(self, rows: slice | Mask) -> "Entries":
-        rare = self.rare[rows] if isinstance(rows, slice) else self.rare.filter(rows)
-        return Entries(self.messages, self.message[rows], self.line[rows], self.time[rows], rare)
+    def __getitem__(self, rows: slice) -> "Entries":
+        return Entries(self.messages, self.message[rows], self.line[rows], self.time[rows], self.rare[rows])
 
     @property
     def caller(self) -> Column | None:
@@ -40,7 +39,7 @@ class Entries:
 
     @cached_property
     def form(self) -> Ints:
-        return self.messages.form.take(self.message)
+        return self.messages.form[self.message]
 
     def texts(self, rows: Ints) -> Column:
         return self.messages.texts.take(self.message[rows])
@@ -74,7 +73,7 @@ def _leaps(time: Ints) -> tuple[Ints, Ints]:
     """The entries at which the clock moves by more than jitter, and by how much."""
     timed = time >= 0
     moves = np.diff(time if timed.all() else time[timed])
-    far = np.flatnonzero(np.abs(moves) > _JITTER)
+    far = np.flatnonzero((moves > _JITTER) | (moves < -_JITTER))
     return np.flatnonzero(timed)[far + 1] if len(far) else far, moves[far]
 
 
@@ -87,7 +86,7 @@ def _clock_restarts(entries: Entries) -> Ints:
 def _loop_restarts(entries: Entries) -> Ints:
     """Each loop but the first, with the lines just before it that announce it."""
     form = entries.form
-    first = np.argmax((form >= Form.STEP) & (form <= Form.INIT_END))
+    first = np.argmax(form >= Form.STEP)
     starts = np.flatnonzero(form == Form.INIT)
     starts = starts[starts > first]
     while len(starts):
@@ -101,6 +100,6 @@ def _loop_restarts(entries: Entries) -> Ints:
 def _progress_restarts(entries: Entries) -> Ints:
     """Without Axon's debug lines, only the progress text shows that training began again."""
     form = entries.form
-    if ((form >= Form.STEP) & (form <= Form.INIT_END)).any():
+    if (form >= Form.STEP).any():
         return np.zeros(0, np.int64)
     return np.flatnonzero(form == Form.PROGRESS)[restarts(entries.progress())]

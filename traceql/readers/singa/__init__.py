@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 
 from traceql.model.columns import Column, Ints, ints
 from traceql.model.recording import Recording
-from traceql.readers.lines import line_blocks
 from traceql.readers.singa.queue import Queue, restarts
 from traceql.readers.singa.words import CRASH, EXIT, IMMEDIATE, QUEUE, START, scan
 from traceql.readers.source import Source
@@ -21,7 +20,7 @@ _COUNTED = {"queued": QUEUE, "started": START, "finished": EXIT, "immediate": IM
 
 
 def read(source: Source) -> list[Recording]:
-    words, other = scan_log(line_blocks(source, b"Enter"), scan)
+    words, other = scan_log(source, scan, b"Enter")
     if not len(words) or pc.min(words["code"]).as_py() > QUEUE:
         return []
     recordings = []

@@ -9,7 +9,7 @@ from traceql.model.columns import Column, Ints, coded, ints, links, text
 from traceql.model.schema import Kind, Status
 from traceql.readers.singa.words import CRASH, CRASHES, EXIT, IMMEDIATE, MARKERS, QUEUE, START
 from traceql.readers.text.problems import warnings
-from traceql.readers.text.sequences import carried, linked
+from traceql.readers.text.sequences import carried, linked, rows_of
 from traceql.readers.text.strings import json_objects
 
 _NAMES = ("buffered op", "immediate op", *MARKERS, *CRASHES)  # by code, from QUEUE on
@@ -34,7 +34,7 @@ class Queue:
         flow = code[code <= QUEUE]
         self._finished = (np.append(flow, np.int8(QUEUE))[1:] == EXIT)[flow == START]
         self._stray_exits = np.count_nonzero(flow == EXIT) - np.count_nonzero(self._finished)
-        queued = np.flatnonzero(flow[flow != EXIT] == START).astype(np.int32)
+        queued = rows_of(flow[flow != EXIT] == START)
         queued -= np.arange(len(queued), dtype=np.int32)
         self._runs, self._miscounted = _match(queued, self._length)
 
@@ -53,7 +53,7 @@ class Queue:
     @cached_property
     def _started(self) -> Ints:
         """The event of each start."""
-        event = linked(np.flatnonzero(self._event_code == QUEUE).astype(np.int32), self._runs)
+        event = linked(rows_of(self._event_code == QUEUE), self._runs)
         event[self._unqueued] = np.flatnonzero(self._event_code == START) if len(self._unqueued) else []
         return event
 
@@ -99,7 +99,7 @@ class Queue:
         """Operations that were queued before the log begins run first, though their events stand later."""
         waiting = self._event_code == QUEUE
         waiting[self._started] = False
-        order = np.append(self._started, np.flatnonzero(waiting).astype(np.int32))
+        order = np.append(self._started, rows_of(waiting))
         kind = text(np.zeros(len(order[1:]), np.int32), ["stream"])
         return pa.table({"src": order[:-1], "dst": order[1:], "kind": kind, "inferred": pa.repeat(False, len(kind))})
 

@@ -1,15 +1,19 @@
 """One pass over a text log, on all cores, that sorts it into records and other output."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from traceql.model.columns import Ints, ints
+from traceql.readers.lines import line_blocks
 from traceql.readers.parallel import in_order
+from traceql.readers.source import Source
 from traceql.readers.text.block import Block
 from traceql.readers.text.wrapping import is_blank
+
+_BLOCK_SIZE = 2 << 20  # a scan needs some twenty times its block while it runs, and larger ones are no faster
 
 
 class Scan(NamedTuple):
@@ -19,11 +23,14 @@ class Scan(NamedTuple):
     other: pa.Table  # with `text`, and its `start` in its block
 
 
-def scan_log(blocks: Iterable[bytes], scan: Callable[[Block], Scan]) -> Scan:
+def scan_log(source: Source, scan: Callable[[Block], Scan], record: bytes | None = None) -> Scan:
+    """A very long line may be cut before the word `record`."""
+
     def scan_block(data: bytes) -> tuple[Scan, int]:
         block = Block(data)
         return scan(block), int(block.line_of(np.array([block.size]))[0])
 
+    blocks = line_blocks(source, record, min(source.block_size, _BLOCK_SIZE))
     parts, first_line = [], 1
     for found, breaks in in_order(scan_block, blocks):
         parts.append([_renumbered(table, first_line) for table in found])

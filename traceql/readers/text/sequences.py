@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from traceql.model.columns import Ints
+from traceql.model.columns import Ints, Mask
+
+
+def rows_of(wanted: Mask) -> Ints:
+    """`np.flatnonzero` in half the memory, for rows that are kept."""
+    return np.flatnonzero(wanted).astype(np.int32)
 
 
 def place_among_equals(values: Ints) -> Ints:
@@ -18,4 +23,4 @@ def carried(rows: Ints, values: Ints, size: int) -> Ints:
 
 def linked(values: Ints, rows: Ints) -> Ints:
     """`values[rows]`, with -1 where the row is -1."""
-    return np.append(values, values.dtype.type(-1)).take(rows)
+    return np.append(values, values.dtype.type(-1))[rows]
