@@ -1,0 +1,66 @@
+"""Values as people read them."""
+
+import math
+import re
+
+_SECOND = 10**9
+_TIMES = (("ns", 1), ("µs", 10**3), ("ms", 10**6), ("s", _SECOND), ("min", 60 * _SECOND), ("h", 3600 * _SECOND))
+_SCALES = {
+    "duration": _TIMES,
+    "size": tuple((name, 1024**power) for power, name in enumerate(("B", "KiB", "MiB", "GiB", "TiB"))),
+    "rate": tuple((f"{prefix}B/s", 1000**power) for power, prefix in enumerate(("", *"KMGT"))),
+    "frequency": tuple((f"{prefix}/s", 1000**power) for power, prefix in enumerate(("", *"kMGTP"))),
+}
+
+# Control codes, and the marks that reorder or break a line of text. Tab and line feed are left to each user of this.
+CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff"
+_UNPRINTABLE = re.compile(f"[\t\n{CONTROLS}\ud800-\udfff]")
+
+
+def format_value(value: object, unit: str = "", finer: int = 0) -> str:
+    """`176.5ms`, `94.9MiB`, `12.5%`. `unit` is one of a result's, and `finer` asks for that many more decimals."""
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return str(value).lower()
+        case float() if not math.isfinite(value):
+            return "NaN" if math.isnan(value) else str(value)
+        case int() if unit == "address":
+            return hex(value)
+        case int() | float() if unit in _SCALES:
+            return _scaled(value, _SCALES[unit], finer)
+        case int() | float() if unit == "share":
+            return f"{value:.2%}" if 0 < abs(value) < 0.01 else f"{value:.1%}"
+        case float():
+            return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.{5 + finer}g}"
+        case list() | tuple():
+            return f"[{', '.join(format_value(item, unit) for item in value)}]"
+        case dict():
+            return "{" + ", ".join(f"{key}: {format_value(item)}" for key, item in value.items()) + "}"
+    return str(value)
+
+
+def _scaled(value: float, scale: tuple[tuple[str, int], ...], finer: int) -> str:
+    """At least three digits, in the largest unit that it fills once it is rounded."""
+    name, factor = scale[0]
+    for larger, size in scale[1:]:
+        if round(abs(value) / factor, 1 + finer) * factor >= size:
+            name, factor = larger, size
+    if factor == 1 and value == int(value):
+        return f"{int(value)}{name}"
+    decimals = (2 if round(abs(value) / factor, 2) < 10 else 1) + finer
+    return f"{value / factor:.{decimals}f}{name}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def printable(text: str) -> str:
+    r"""One line of text that a terminal will only show: an escape character becomes the four letters `\x1b`."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))

@@ -1,0 +1,1 @@
+"""Results as tables, files and charts, for the command line and for notebooks alike."""

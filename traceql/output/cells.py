@@ -1,0 +1,81 @@
+"""Rows as the text that a person sees, whether in a terminal, in Markdown or in HTML."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from traceql.formatting import counted, format_value, printable
+from traceql.result import Result, role_of, unit_of
+
+_MOMENTS = ("start", "end")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column. Its text is printable."""
+
+    name: str
+    texts: list[str]
+    values: list[Any]
+    numeric: bool
+    shares: list[float] | None = None  # for the ranking column, each value's size beside the largest
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def columns_of(rows: pa.Table, complete: bool = True) -> list[Cells]:
+    """An everyday column with nothing in it is left out, if these rows are all that will be shown."""
+    return [
+        _cells(field, column.to_pylist(), with_bars=complete and len(rows) > 1)
+        for field, column in zip(rows.schema, rows.columns, strict=True)
+        if not (complete and role_of(field) == "everyday" and column.null_count == len(rows) > 0)
+    ]
+
+
+def _cells(field: pa.Field, values: list[Any], with_bars: bool) -> Cells:
+    unit, numeric = unit_of(field), is_numeric(field.type)
+    if unit == "json":
+        texts = [printable(_compact(value)) for value in values]
+    elif not numeric:
+        texts = [printable(format_value(value, unit)) for value in values]
+    elif unit == "duration" and field.name in _MOMENTS:
+        texts = _told_apart(values, unit)
+    else:
+        texts = [format_value(value, unit) for value in values]
+    ranks = with_bars and numeric and role_of(field) == "ranking"
+    return Cells(printable(field.name), texts, values, numeric, shares_of(values) if ranks else None)
+
+
+def _compact(text: str | None) -> str:
+    try:
+        value = None if text is None else json.loads(text)
+    except (ValueError, RecursionError):
+        value = text
+    return format_value(value) if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _told_apart(moments: list[Any], unit: str) -> list[str]:
+    """Events of a few microseconds would otherwise all start at `12.3s`."""
+    distinct = set(moments)
+    finer = next((n for n in range(6) if len({format_value(at, unit, n) for at in distinct}) == len(distinct)), 6)
+    return [format_value(moment, unit, finer) for moment in moments]
+
+
+def shares_of(values: list[Any]) -> list[float]:
+    sizes = [abs(float(value)) if value is not None and math.isfinite(value) else 0.0 for value in values]
+    largest = max(sizes, default=0) or 1
+    return [size / largest for size in sizes]
+
+
+def first_rows(result: Result, most: int) -> tuple[pa.Table, int]:
+    """The first rows, and how many there are in all. It uses the result up."""
+    return result.peek(most), sum(map(len, result))
+
+
+def row_count(shown: int, total: int) -> str:
+    return counted(total, "row") if shown == total else f"first {shown:,} of {counted(total, 'row')}"

@@ -1,0 +1,148 @@
+"""Tables for a terminal, which fit it, and for a pipe, which lose nothing."""
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from traceql.formatting import counted, printable_lines
+from traceql.output.cells import Cells, columns_of, first_rows, row_count
+from traceql.output.text import Paint, bar, padded, plain, shortened, width_of, wrapped
+from traceql.result import Result
+
+MAX_ROWS = 100
+_GAP = "  "
+_BAR = 10
+_NARROWEST = 20  # that text is shortened to
+_WIDEST_PADDING = 100  # in a pipe; a longer value pushes the rest of its own row along
+_PROSE = ("meaning", "message", "query")  # wrapped, since they are of no use in part
+_FEW_ROWS = 3  # so few that the vertical layout suits them, when they are too wide
+_PIECE = 10_000  # rows
+
+
+def render_table(result: Result, width: int, max_rows: int = MAX_ROWS, paint: Paint = plain) -> str:
+    """The first rows, at most `width` cells wide, with a last line for whatever is left out."""
+    if result.schema is None:
+        return ""
+    rows, total = first_rows(result, max_rows)
+    if listing := _listing(rows, total):
+        return listing
+    columns = columns_of(rows)
+    shown = _those_that_fit(columns, width)
+    if len(shown) < len(columns) and 0 < total <= _FEW_ROWS:
+        lines = list(_records(columns, width, paint))
+        shown = columns
+    else:
+        widths, bar_width = _widths(shown, width)
+        lines = [*_heading(shown, widths, bar_width, paint), *_body(shown, widths, bar_width, paint, cut=True)]
+    remarks = [row_count(len(rows), total)] if len(rows) < total or not total or total > 10 else []
+    if hidden := [column.name for column in columns[len(shown) :]]:
+        remarks.append(f"no room for {counted(len(hidden), 'more column')}: {', '.join(hidden)}")
+    footer = wrapped(f"({'; '.join(remarks)})", width) if remarks else []
+    return "\n".join([*lines, *(paint(line, "dim") for line in footer)])
+
+
+def render_records(result: Result, width: int, max_rows: int = MAX_ROWS, paint: Paint = plain) -> str:
+    """The vertical layout: a line for each column of each row, with nothing shortened."""
+    rows, total = first_rows(result, max_rows)
+    footer = [paint(f"({row_count(len(rows), total)})", "dim")] if len(rows) < total or not total else []
+    return "\n".join([*_records(columns_of(rows), width, paint), *footer])
+
+
+def whole_table(result: Result) -> Iterator[str]:
+    """Every row and every character, a piece at a time. The first piece sets the columns' widths."""
+    first = result.peek(_PIECE + 1)
+    if listing := _listing(first, len(first)):
+        yield listing
+        return
+    complete = len(first) <= _PIECE
+    columns = columns_of(first, complete)
+    widths = [min(_natural_width(column), _WIDEST_PADDING) for column in columns]
+    yield "\n".join(_heading(columns, widths, _BAR, plain, cut=False))
+    pieces = [columns] if complete else (columns_of(pa.table(batch), complete) for batch in result)
+    for piece in pieces:
+        if lines := list(_body(piece, widths, _BAR, plain, cut=False)):
+            yield "\n".join(lines)
+
+
+def _listing(rows: pa.Table, total: int) -> str:
+    """A lone value of several lines, such as `explain` gives, reads best as it is."""
+    value = rows[0][0].as_py() if rows.shape == (1, 1) and total == 1 and not rows.field(0).metadata else None
+    return printable_lines(value) if isinstance(value, str) and "\n" in value else ""
+
+
+def _natural_width(column: Cells) -> int:
+    return max(map(width_of, [column.name, *column.texts]))
+
+
+def _least_width(column: Cells) -> int:
+    return _natural_width(column) if column.numeric else min(_natural_width(column), _NARROWEST)
+
+
+def _those_that_fit(columns: list[Cells], width: int) -> list[Cells]:
+    used = -len(_GAP)
+    for place, column in enumerate(columns):
+        used += _least_width(column) + len(_GAP)
+        if used > width and place:
+            return columns[:place]
+    return columns
+
+
+def _widths(columns: Sequence[Cells], width: int) -> tuple[list[int], int]:
+    """The widest text gives way first. Gives the width of the bar too, which is 0 where there is no room."""
+    widths = [min(_least_width(column), width) for column in columns]
+    spare = width - sum(widths) - len(_GAP) * (len(columns) - 1)
+    bar_width = min(_BAR, spare - 1) if spare > _BAR // 2 and any(column.shares for column in columns) else 0
+    spare -= bar_width + bool(bar_width)
+    wants = sorted((_natural_width(column) - widths[place], place) for place, column in enumerate(columns))
+    for served, (wanted, place) in enumerate(wants):
+        given = min(wanted, spare // (len(wants) - served))
+        widths[place] += given
+        spare -= given
+    return widths, bar_width
+
+
+def _heading(
+    columns: Sequence[Cells], widths: Sequence[int], bar_width: int, paint: Paint, cut: bool = True
+) -> list[str]:
+    names, rules = [], []
+    for column, width in zip(columns, widths, strict=True):
+        extra = bar_width + 1 if column.shares and bar_width else 0
+        names.append(padded(shortened(column.name, width) if cut else column.name, width, column.numeric) + " " * extra)
+        rules.append("─" * (width + extra))
+    return [paint(_GAP.join(names).rstrip(), "bold"), paint(_GAP.join(rules), "dim")]
+
+
+def _body(columns: Sequence[Cells], widths: Sequence[int], bar_width: int, paint: Paint, cut: bool) -> Iterator[str]:
+    drawn = [_drawn(column, width, bar_width, paint, cut) for column, width in zip(columns, widths, strict=True)]
+    blanks = [
+        " " * (width + (bar_width + 1 if column.shares and bar_width else 0))
+        for column, width in zip(columns, widths, strict=True)
+    ]
+    for row in zip(*drawn, strict=True):
+        for line in range(max(map(len, row))):
+            parts = [cell[line] if line < len(cell) else blank for cell, blank in zip(row, blanks, strict=True)]
+            yield _GAP.join(parts).rstrip()
+
+
+def _drawn(column: Cells, width: int, bar_width: int, paint: Paint, cut: bool) -> Iterator[list[str]]:
+    """The lines of each cell."""
+    for row, text in enumerate(column.texts):
+        lines = [text] if not cut else wrapped(text, width) if column.name in _PROSE else [shortened(text, width)]
+        lines = [padded(line, width, column.numeric) for line in lines]
+        if column.values[row] is None:
+            lines = [line.replace("NULL", paint("NULL", "dim")) for line in lines]
+        if column.shares and bar_width:
+            blocks = bar(column.shares[row], bar_width)
+            lines[0] += f" {paint(blocks, 'accent')}{' ' * (bar_width - len(blocks))}"
+        yield lines
+
+
+def _records(columns: Sequence[Cells], width: int, paint: Paint) -> Iterator[str]:
+    indent = min(max(width_of(column.name) for column in columns), width // 2)
+    for row in range(len(columns[0].texts)):
+        yield paint(f"── row {row + 1} ".ljust(min(width, 40), "─"), "dim")
+        for column in columns:
+            label = paint(padded(shortened(column.name, indent), indent), "bold")
+            for line in wrapped(column.texts[row], max(width - indent - len(_GAP), 1)):
+                yield f"{label}{_GAP}{paint(line, 'dim' if column.values[row] is None else '')}".rstrip()
+                label = " " * indent
