@@ -1,12 +1,13 @@
 """Write a simulated data-parallel job as one PyTorch profiler trace per rank."""
 
 import json
+from bisect import bisect
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
 from . import simulation
-from .simulation import Call, Range, Step, Work
+from .host import Call, MemoryChange, Range, Step, Work
 
 _BASE_NS = 7_889_238 * 224 * 10**9
 _START_NS = 5_250_000 * 10**9
@@ -17,7 +18,7 @@ _CATEGORIES = {"kernel": "kernel", "copy": "gpu_memcpy", "wait": "cuda_sync", "s
 def write(folder: Path, ranks: int, size: int) -> None:
     """Write rank0.json and so on, each of about `size` bytes and all with the same steps."""
     folder.mkdir()
-    writers = [_RankWriter(folder / f"rank{rank}.json", rank, ranks) for rank in range(ranks)]
+    writers = [TraceWriter(folder / f"rank{rank}.json", rank, ranks) for rank in range(ranks)]
     for steps in simulation.simulate(Random(0), ranks):
         for writer, step in zip(writers, steps, strict=True):
             writer.add(step)
@@ -27,16 +28,20 @@ def write(folder: Path, ranks: int, size: int) -> None:
         writer.finish()
 
 
-class _RankWriter:
+class TraceWriter:
+    """Writes one rank's steps in the layout of PyTorch's profiler."""
+
     def __init__(self, path: Path, rank: int, ranks: int) -> None:
         self.path = path
         self._ranks = ranks
         self._pid = 4100 + rank
         self._device = rank % _GPUS_PER_HOST
         self._external_id = 0
-        distributed = json.dumps({"backend": "nccl", "rank": rank, "world_size": ranks})
+        self._streams: set[int] = set()
+        job = json.dumps({"backend": "nccl", "rank": rank, "world_size": ranks})
+        distributed = f'  "distributedInfo": {job},\n' if ranks > 1 else ""
         self._append(
-            f'{{\n  "schemaVersion": 1,\n  "distributedInfo": {distributed},\n  "displayTimeUnit": "ms",\n'
+            f'{{\n  "schemaVersion": 1,\n{distributed}  "displayTimeUnit": "ms",\n'
             f'  "baseTimeNanoseconds": {_BASE_NS},\n  "traceEvents": [\n'
         )
 
@@ -50,7 +55,7 @@ class _RankWriter:
             ("process_name", self._device, 0, {"name": "python"}),
             ("process_labels", self._device, 0, {"labels": f"GPU {self._device}"}),
         ]
-        for stream in (simulation.COMPUTE_STREAM, simulation.NCCL_STREAM):
+        for stream in sorted(self._streams):
             rows.append(("thread_name", self._device, stream, {"name": f"stream {stream} "}))
         metadata = ",\n".join(
             "  " + json.dumps({"name": name, "ph": "M", "ts": _START_NS // 1000, "pid": pid, "tid": tid, "args": args})
@@ -59,26 +64,36 @@ class _RankWriter:
         self._append(f'{metadata}\n  ],\n  "traceName": "{self.path.name}"\n}}\n')
 
     def _events(self, step: Step) -> Iterator[str]:
-        launchers = []
+        ops: list[tuple[Range, int]] = []
         for span in step.ranges:
             self._external_id += 1
             args = f'"External id": {self._external_id}'
             if span.kind == "op":
-                launchers.append(self._external_id)
-                types = json.dumps(["c10::BFloat16"] * len(span.dims))
-                args += f', "Input type": {types}, "Input Dims": {json.dumps(span.dims)}'
+                ops.append((span, self._external_id))
+                args += f", {_inputs(span)}"
             yield _slice("cpu_op" if span.kind == "op" else "user_annotation", span, self._pid, self._pid, args)
-        external_ids = iter(launchers)
+        yield from map(self._memory, step.memory)
         for call in step.calls:
             work, args = call.work, f'"correlation": {call.correlation}'
-            if work and work.kind in ("kernel", "copy"):
-                args = f'"External id": {next(external_ids)}, {args}'
+            op, external_id = ops[bisect(ops, call.start, key=lambda entry: entry[0].start) - 1]
+            if op.start <= call.start < op.end:
+                args = f'"External id": {external_id}, {args}'
             yield _slice("cuda_runtime", call, self._pid, self._pid, args)
             if work:
+                self._streams.add(work.stream)
                 args += f', "device": {self._device}, "context": 1, "stream": {work.stream}, {self._details(work)}'
                 yield _flow("s", call.correlation, self._pid, self._pid, call.start)
                 yield _slice(_CATEGORIES[work.kind], work, self._device, work.stream, args)
                 yield _flow("f", call.correlation, self._device, work.stream, work.start)
+
+    def _memory(self, change: MemoryChange) -> str:
+        return (
+            f'  {{\n    "ph": "i", "cat": "cpu_instant_event", "s": "t", "name": "[memory]",\n'
+            f'    "pid": {self._pid}, "tid": {self._pid},\n    "ts": {_microseconds(_START_NS + change.time)},\n'
+            f'    "args": {{\n      "Total Reserved": {2**32}, "Total Allocated": {change.total}, '
+            f'"Bytes": {change.size}, "Addr": {change.address}, "Device Id": {self._device}, "Device Type": 1\n'
+            "    }\n  },\n"
+        )
 
     def _details(self, work: Work) -> str:
         if work.waits_for:
@@ -90,7 +105,7 @@ class _RankWriter:
         if work.kind == "sync":
             return f'"cuda_sync_kind": "{work.name}"'
         if work.kind == "copy":
-            size = simulation.BATCH_BYTES
+            size = work.size
             return f'"bytes": {size}, "memory bandwidth (GB/s)": {size / (work.end - work.start):.4f}'
         details = '"registers per thread": 96, "shared memory": 0, "grid": [132, 1, 1], "block": [256, 1, 1]'
         if work.name == simulation.ALL_REDUCE:
@@ -105,6 +120,16 @@ class _RankWriter:
         # Reopened each time because a job can have more ranks than a process may have open files.
         with self.path.open("ab") as file:
             file.write(text.encode())
+
+
+def _inputs(op: Range) -> str:
+    kinds = ["ScalarList" if value.startswith("[") else "Scalar" if value else "" for value in op.arguments]
+    inputs = {
+        "Concrete Inputs": [""] * len(op.dims) + list(op.arguments),
+        "Input type": [op.dtype] * len(op.dims) + kinds,
+        "Input Dims": [*op.dims, *[()] * len(kinds)],
+    }
+    return json.dumps(inputs)[1:-1]
 
 
 def _slice(category: str, span: Range | Call | Work, pid: int, tid: int, args: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 
 from . import simulation
-from .simulation import Call, Step, Work
+from .host import Call, Step, Work
 
 _RANKS = 2
 _PUSH_POP_RANGE = 59
@@ -92,7 +92,7 @@ class _Process:
             self._insert("CUPTI_ACTIVITY_KIND_KERNEL", **row, **names, **_KERNEL_SETTINGS, gridId=call.correlation)
         elif work.kind == "copy":
             kinds = {"copyKind": _HOST_TO_DEVICE, "srcKind": _PINNED, "dstKind": _DEVICE}
-            self._insert("CUPTI_ACTIVITY_KIND_MEMCPY", **row, **kinds, bytes=simulation.BATCH_BYTES)
+            self._insert("CUPTI_ACTIVITY_KIND_MEMCPY", **row, **kinds, bytes=work.size)
         elif work.waits_for:
             stream, record = work.waits_for
             event = {"eventId": stream, "eventSyncId": record}

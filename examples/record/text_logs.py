@@ -1,8 +1,9 @@
-"""Generate axon.log, ccv.log and singa.log in their runtimes' formats. Seeded, and needs none of the runtimes."""
+"""Generate the text logs in their runtimes' formats. Seeded, and needs none of the runtimes."""
 
+from itertools import islice
 from random import Random
 
-from benchmarks.inputs import ccv, exla, singa
+from benchmarks.inputs import ccv, cublas, cudnn, exla, singa
 from examples.record.saving import output_folder, save
 
 
@@ -24,4 +25,6 @@ def singa_log() -> str:
 if __name__ == "__main__":
     save(axon_log(), output_folder() / "axon.log")
     save(ccv_log(), output_folder() / "ccv.log")
+    save("".join(islice(cublas.endless(Random(0)), 24)), output_folder() / "cublas.log")
+    save("".join(islice(cudnn.endless(Random(0)), 32)), output_folder() / "cudnn.log")
     save(singa_log(), output_folder() / "singa.log")

@@ -1,4 +1,4 @@
-"""Record jax_gpu: eight steps of a jitted training function. Needs JAX and a GPU."""
+"""Record jax_cpu, or jax_gpu where there is a GPU: eight steps of a jitted training function. Needs JAX."""
 
 import gzip
 import tempfile
@@ -39,4 +39,4 @@ def record(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    record(output_folder() / "jax_gpu.json.gz")
+    record(output_folder() / f"jax_{jax.default_backend()}.json.gz")
