@@ -72,9 +72,13 @@ class Queue:
         return self._line.filter(self._is_event)
 
     def status(self) -> Column:
-        status = np.where(self._event_code == QUEUE, np.int8(Status.QUEUED), np.int8(Status.OK))
-        status[self._event_code >= CRASH] = Status.ERROR
-        status[self._started] = np.where(self._finished, np.int8(Status.OK), np.int8(Status.UNFINISHED))
+        outcome = np.where(self._finished, np.int8(Status.OK), np.int8(Status.UNFINISHED))
+        is_queued = self._event_code == QUEUE
+        of_queued = np.full(np.count_nonzero(is_queued) + 1, Status.QUEUED, np.int8)
+        of_queued[self._runs] = outcome
+        status = np.where(self._event_code >= CRASH, np.int8(Status.ERROR), np.int8(Status.OK))
+        status[is_queued] = of_queued[:-1]
+        status[self._event_code == START] = outcome[self._unqueued]
         return coded(status, Status)
 
     def number(self) -> Column:

@@ -46,16 +46,19 @@ def scan(block: Block) -> Scan:
 
 
 def _words(block: Block) -> tuple[Ints, Ints]:
-    """Where each word begins, and its code. The second letter of all but one is an n."""
-    at = np.sort(np.append(block.places(b"n") - 1, block.find(b"y", _WORDS[IMMEDIATE])), kind="stable")
-    head, tail = np.ascontiguousarray(block.sixteen(at).view("<u8").T)
+    """Where each word begins, and its code. Each has an n as its second letter, or else a y."""
+    at = np.flatnonzero((block.bytes[1:] == ord("n")) | (block.bytes[1:] == ord("y")))
+    head, tail = block.sixteen(at).view("<u8").T
     code = np.full(len(at), -1, np.int8)
     for place, word in enumerate(_WORDS[:IMMEDIATE]):
         code += (begins(head, word[:8]) & begins(tail, word[8:])).view(np.int8) * np.int8(place + 1)
+
     rest = np.flatnonzero(code < 0)
+    at[rest[block.bytes[at[rest] + 1] == ord("y")]] -= _WORDS[IMMEDIATE].index(b"y") - 1
+    head = block.words(at[rest])
     for place, word in enumerate(_WORDS[IMMEDIATE:], IMMEDIATE):
-        rows = rest[begins(head[rest], word[:8])]
-        code[rows[block.holds(at[rows], word)]] = place
+        rows = rest[begins(head, word[:8])]
+        code[rows[block.holds(at[rows] + 8, word[8:])]] = place
     found = code >= 0
     return at[found], code[found]
 

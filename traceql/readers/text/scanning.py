@@ -30,6 +30,8 @@ def scan_log(source: Source, scan: Callable[[Block], Scan], record: bytes | None
         block = Block(data)
         return scan(block), int(block.line_of(np.array([block.size]))[0])
 
+    # glibc gives back what each block frees, only to fault it in again, until it has once freed something large.
+    bytes(8 * _BLOCK_SIZE)
     blocks = line_blocks(source, record, min(source.block_size, _BLOCK_SIZE))
     parts, first_line = [], 1
     for found, breaks in in_order(scan_block, blocks):
