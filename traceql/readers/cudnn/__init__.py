@@ -17,6 +17,7 @@ from traceql.readers.cudnn.operations import Operations
 from traceql.readers.cudnn.ranges import last_of_each
 from traceql.readers.cudnn.records import Records, Words, gather
 from traceql.readers.cudnn.scan import NO_CLOCK, Scan, scan
+from traceql.readers.cudnn.syntax import Line
 from traceql.readers.source import Source
 from traceql.readers.text.problems import in_line_order, pass_over, warnings
 from traceql.readers.text.strings import matches
@@ -44,7 +45,7 @@ def _recording(log: Scan, records: Records) -> Recording:
     status = _report_status(log, records)
     reports = status != Status.OK
     messages = reports | records.level.like("^(?:Info|Hints?)$")
-    stated = records.find(log, _STATUS)
+    stated = records.find(log, _STATUS, Line.PARAMETER)
     returns = (stated >= 0) & ~messages & ~records.name.like("GetErrorString")
     calls = ~messages & ~returns
     ops = calls & records.name.like(_COMPUTES) & ~records.name.like(_PREPARES)
@@ -93,14 +94,14 @@ def _recording(log: Scan, records: Records) -> Recording:
 
 def _report_status(log: Scan, records: Records) -> Ints:
     """Warning or error for the records that are reports. Without its letter, a report is known by its reasons."""
-    errors, warnings = (records.find(log, rf"{word}: CUDNN_STATUS_\w+; Reason") >= 0 for word in ("Error", "Warning"))
+    errors, warnings = (records.find(log, f"{word}: CUDNN_STATUS_", Line.REASON) >= 0 for word in ("Error", "Warning"))
     conditions = [records.level.like("^E"), records.level.like("^W"), errors, warnings]
     return np.select(conditions, [Status.ERROR, Status.WARNING] * 2, Status.OK)
 
 
 def _return_status(log: Scan) -> Ints:
     """For each text that gives a status. "Not supported" is the everyday answer while engines are being tried."""
-    conditions = [matches(log.texts, f"{_STATUS}CUDNN_STATUS_{word}") for word in ("SUCCESS", "NOT_SUPPORTED")]
+    conditions = [log.having(f"{_STATUS}CUDNN_STATUS_{word}", Line.PARAMETER) for word in ("SUCCESS", "NOT_SUPPORTED")]
     return np.select(conditions, [Status.OK, Status.WARNING], Status.ERROR)
 
 
@@ -136,5 +137,5 @@ def _streams(log: Scan, records: Records, events: Ints) -> Column:
     """`StreamId=NULL` means that the call has no handle; the default stream is `(nil)` or zeros."""
     label = r"(?:StreamId(?:=|: )| stream=)"
     lines = np.where(records.footer >= 0, records.footer, records.first)[events]
-    stated = matches(log.texts, f"{label}[^N]")[log.codes[lines]]
+    stated = log.having(f"{label}[^N]", Line.FOOTER, Line.LT)[log.codes[lines]]
     return nullable(log.pointers_after(label, lines).view(np.int64), stated)

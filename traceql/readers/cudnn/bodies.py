@@ -14,7 +14,7 @@ from traceql.readers.cudnn.ranges import distinct_ranges, offsets_of, spread
 from traceql.readers.cudnn.records import Records
 from traceql.readers.cudnn.scan import Scan
 from traceql.readers.cudnn.syntax import SIZE, Line
-from traceql.readers.cudnn.varying import Pointers, lift_sizes, opened, strings
+from traceql.readers.cudnn.varying import Pointers, lift_sizes, opened, squeezed, strings
 from traceql.readers.parallel import in_order
 from traceql.readers.text.strings import join, matches
 
@@ -94,5 +94,5 @@ class Bodies:
             data, offsets, np.isin(forms, (Line.PARAMETER, Line.LT, Line.FOOTER)) & ~matches(texts, _VERBATIM)
         )
         masked = strings(offsets, data).dictionary_encode()
-        patterns = pc.replace_substring_regex(pc.ascii_rtrim(masked.dictionary, "\n"), f"{SIZE}+", SIZE)
+        patterns = pc.ascii_rtrim(squeezed(masked.dictionary, SIZE), "\n")
         return patterns.take(masked.indices), np.diff(np.searchsorted(at, offsets)), sizes

@@ -15,7 +15,7 @@ _CHILDREN = {
     "cudnnReduceTensorDescriptor_t": "op|compType|nanOpt|indices|indicesType",
     "cudnnLRNDescriptor_t": "lrn(?:N|Alpha|Beta|K)",
     "cudnnDropoutDescriptor_t": "dropout|seed|states|nstates|stateSizeInBytes",
-    "cudnnSpatialTransformerDescriptor_t": "samplerType|dataType|outputTensorNbDims|gridDimA",
+    "cudnnSpatialTransformerDescriptor_t": "samplerType|dataType|outputTensorNbDims|(?:grid|theta)DimA",
     "cudnnTensorTransformDescriptor_t": "nbDims|destFormat|padBeforeA|padAfterA|foldA|direction",
     "cudnnRNNDataDescriptor_t": "dataType|dimA|seqLengthArray|layout|paddingFill",
     "cudnnSeqDataDescriptor_t": "dataType|time|batch|beam|vect|axes|seqLengthArray(?:Size)?|paddingFill",
@@ -27,7 +27,7 @@ _CHILDREN = {
     "CUDNN_BACKEND_TENSOR_DESCRIPTOR": "type|nbDims|dimA|strideA|uid|alignmentInBytes|is[A-Z].*|vect.*|reorder.*"
     "|ragged.*",
     "CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR": "computeType|mode|nbDims|upperPadA|lowerPadA|strideA|dilationA",
-    "CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR": "(?:x|y|stats|max|sumExp|sink)Desc",
+    "CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR": "(?:x|y|stats|max|sumExp|sink)Desc|statsLog2",
     "CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR": "Uid=.*|Workspace",
     "CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR": r"(?!\w+Desc:).*:CUDNN_BACKEND_OPERATION_\w+",
     "CUDNN_BACKEND_ENGINE_DESCRIPTOR": "opGraph|engine_id|knobDesc|numericalNotes|behaviorNotes|deviceProp",

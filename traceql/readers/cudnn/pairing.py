@@ -7,7 +7,7 @@ from traceql.model.columns import Ints, Mask, ints
 from traceql.readers.cudnn.ranges import group_codes
 from traceql.readers.cudnn.records import Records
 from traceql.readers.cudnn.scan import NO_CLOCK, Scan
-from traceql.readers.text.strings import matches
+from traceql.readers.cudnn.syntax import Line
 
 _SECOND = 10**9
 
@@ -68,7 +68,9 @@ def originals_of(log: Scan, records: Records, ops: Mask) -> Ints:
         return found
 
     def address(label: str) -> Ints:
-        return log.pointers_after(label, np.where(ops, records.find(log, label), -1)).view(np.int64)
+        return log.pointers_after(label, np.where(ops, records.find(log, label, Line.PARAMETER, Line.LT), -1)).view(
+            np.int64
+        )
 
     a, b, c, d = (address(rf" {name}(?:=|(?:array)?: type=[^;]*; val=)") for name in "ABCD")
     matrices = (a + b, np.where(d != 0, d, c))  # a library may swap A and B
@@ -96,7 +98,7 @@ def counted(log: Scan, records: Records, ops: Mask, originals: Ints) -> Mask:
     """One entry for each multiplication: the topmost, but for hipBLASLt's Api line, which gives no sizes."""
     tops = ops & (originals < 0)
     echoes = np.flatnonzero(originals >= 0)
-    opaque = matches(log.texts, r"\]\[Api\]\[.* Adesc=[^[]")[log.codes[records.first[originals[echoes]]]]
+    opaque = log.having(r"^[^ ]*\]\[Api\]\[.* Adesc=[^[]", Line.LT)[log.codes[records.first[originals[echoes]]]]
     echoes = echoes[opaque & tops[originals[echoes]]]
     tops[originals[echoes]], tops[echoes] = False, True
     return tops

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, Mask, ints
+from traceql.model.columns import Column, Ints, Mask, ints, nullable
 from traceql.readers.cudnn import syntax
 from traceql.readers.cudnn.scan import Scan
 from traceql.readers.cudnn.syntax import POINTER, Line
@@ -45,10 +45,10 @@ class Records:
     other: pa.Table  # the `line` and `text` of what is no part of the log
     truncated: bool
 
-    def find(self, log: Scan, pattern: str) -> Ints:
-        """For each record, its last line that matches."""
+    def find(self, log: Scan, pattern: str, *forms: Line) -> Ints:
+        """For each record, its last line that has one of `forms` and matches."""
         found = np.full(len(self.first), -1)
-        wanted = matches(log.texts, pattern)
+        wanted = log.having(pattern, *forms)
         if wanted.any():
             places = np.flatnonzero(wanted.take(self.codes))
             found[np.searchsorted(self.offsets, places, "right") - 1] = self.body[places]
@@ -117,7 +117,7 @@ def _fields(log: Scan, first: Ints, last: Ints) -> dict[str, Words]:
     """What each record's first and last lines say."""
 
     def groups(form: Line, pattern: str) -> dict[str, Column]:
-        return extract(pc.if_else(log.forms == form, log.texts, None), pattern)
+        return extract(log.texts.take(nullable(np.arange(len(log.forms)), log.forms == form)), pattern)
 
     def words(found: list[dict[str, Column]], field: str, lines: Ints) -> Words:
         encoded = pc.coalesce(*(fields[field] for fields in found)).cast(pa.string()).dictionary_encode()

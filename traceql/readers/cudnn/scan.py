@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, ints, known, nullable
+from traceql.model.columns import Column, Ints, Mask, ints, known, nullable
 from traceql.readers.cudnn import syntax
 from traceql.readers.cudnn.ranges import last_of_each, offsets_of
 from traceql.readers.cudnn.syntax import POINTER, SIZE, Line
 from traceql.readers.cudnn.unwrap import FOREIGN, outline, unwrap
-from traceql.readers.cudnn.varying import Pointers, lift_clocks, lift_pointers, opened, strings
+from traceql.readers.cudnn.varying import Pointers, lift_clocks, lift_pointers, opened, squeezed, strings
 from traceql.readers.lines import line_blocks, split_lines
 from traceql.readers.parallel import in_order
 from traceql.readers.source import Source
@@ -46,6 +46,12 @@ class Scan:
     unterminated: bool  # no line break comes after the last line
     rank: int | None = None
 
+    def having(self, pattern: str, *forms: Line) -> Mask:
+        """The texts of those forms that match."""
+        found = np.isin(self.forms, forms)
+        found[found] = matches(self.texts if found.all() else self.texts.filter(found), pattern)
+        return found
+
     def clocks_on(self, lines: Ints) -> Ints:
         return np.where(lines < 0, NO_CLOCK, self.clocks[self.entries[lines]])
 
@@ -56,7 +62,10 @@ class Scan:
     def pointers_after(self, label: str, lines: Ints) -> Pointers:
         """The pointer that follows the pattern `label` on each of `lines`, or 0."""
         pattern = rf"{label}(?:POINTER \(IN HEX:)?(?:0[xX])*{POINTER}"
-        having = np.flatnonzero(matches(self.texts, pattern))
+        used = np.zeros(len(self.texts), np.bool_)
+        used[self.codes[lines]] = True
+        having = np.flatnonzero(used)
+        having = having[matches(self.texts.take(having), pattern)]
         places = np.full(len(self.texts), -1)
         before = pc.replace_substring_regex(self.texts.take(having), f"{pattern}.*", "")
         places[having] = ints(pc.count_substring(before, POINTER))
@@ -99,10 +108,12 @@ def scan(source: Source) -> Iterator[Scan]:
 
 
 def _merge(blocks: list[_Block]) -> Scan:
-    merged = pa.concat_arrays([block.texts.cast(pa.large_string()) for block in blocks]).dictionary_encode()
-    texts, renamed = merged.dictionary, ints(merged)
+    merged = pa.chunked_array([block.texts for block in blocks]).cast(pa.large_string()).dictionary_encode()
+    texts, renamed = merged.chunk(0).dictionary, np.concatenate([ints(chunk) for chunk in merged.chunks])
     foreign = pc.starts_with(texts, FOREIGN)
-    texts, other = pc.if_else(foreign, "", texts), pc.if_else(foreign, pc.ascii_ltrim(texts, FOREIGN), None)
+    other = pc.ascii_ltrim(texts.take(nullable(np.arange(len(texts)), foreign.to_numpy(False))), FOREIGN)
+    if other.null_count < len(other):
+        texts = pc.if_else(foreign, "", texts)
     forms = syntax.classify(texts)
     forms[known(other)] = Line.OTHER
     wrappers = pa.concat_arrays([pa.array([""], pa.string()), *(block.wrappers for block in blocks)])
@@ -147,14 +158,14 @@ def _scan_lines(lines: Column, numbers: Ints | None = None) -> _Block:
     pointers_at, pointers = lift_pointers(data)
     templates = strings(offsets, data).dictionary_encode()
     codes, entries = ints(templates), ints(distinct)
-    if numbers is None and (glued := matches(templates.dictionary, syntax.GLUED)).any():
+    if numbers is None and (data == ord("!")).any() and (glued := matches(templates.dictionary, syntax.GLUED)).any():
         return _scan_lines(*_cut_apart(lines, np.flatnonzero(glued[codes][entries])))
 
     clocks = np.full(len(codes), NO_CLOCK)
     stamped = np.searchsorted(offsets, clocks_at, "right") - 1
     last = last_of_each(stamped)  # a wrapper's own clock stands before the log's
     clocks[stamped[last]] = stamps[last]
-    texts, wrappers, ranks = unwrap(templates.dictionary)
+    texts, wrappers, ranks = unwrap(squeezed(templates.dictionary, POINTER))
     ranks = None if ranks is None else ranks[codes]
     return _Block(
         texts, wrappers, codes, ranks, clocks, np.searchsorted(pointers_at, offsets[1:]), pointers, entries, numbers

@@ -48,5 +48,5 @@ LT = r"\[(?P<library>cublasLt|HIPBLASLT)\](?:\[(?P<thread>\d+)\])?\[(?P<level>\w
 
 def classify(cores: Column) -> Ints:
     """The `Line` of each text that `CORE` has matched."""
-    found = [matches(cores, f"^{_LETTER}(?:{form})") for form in _FORMS.values()]
+    found = [matches(cores, f"^{_LETTER}(?:{form.removesuffix('.*')})") for form in _FORMS.values()]
     return np.select(found, list(_FORMS), Line.ODD).astype(np.int8)

@@ -23,8 +23,9 @@ class Unwrapped(NamedTuple):
 
 
 def unwrap(lines: Column) -> Unwrapped:
-    """Colour codes go, and the signs that cover a lifted pointer become one."""
-    lines = pc.replace_substring_regex(lines, rf"\x1b\[[\d;]*[A-Za-z]|{POINTER}+({POINTER})", r"\1")
+    """The texts are without colour codes."""
+    if b"\x1b" in lines.buffers()[2].to_pybytes():
+        lines = pc.replace_substring_regex(lines, r"\x1b\[[\d;]*[A-Za-z]", "")
     lines = pc.utf8_rtrim(lines, " \t\r\n|│\xa0")
     if matches(lines, r'^\s*"').any():
         lines = pc.replace_substring_regex(lines, r'^\s*"(.*)",?$', r"\1")

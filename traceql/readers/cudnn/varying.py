@@ -6,7 +6,6 @@ Each `lift_` function takes the bytes that `opened` gives, and overwrites what i
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
-from numpy.lib.stride_tricks import sliding_window_view
 
 from traceql.model.columns import Column, Ints, Mask
 from traceql.readers.cudnn.ranges import spread
@@ -17,8 +16,8 @@ Pointers = npt.NDArray[np.uint64]
 
 _MARGIN = 32
 _SIZE_DIGITS = 18
-_STAMP = np.frombuffer(b"0000-00-00T00:00:00.000000", np.uint8)
-_IS_DIGIT = np.equal(_STAMP, ord("0"))
+_STAMP = b"0000-00-00T00:00:00.000000"
+_IS_DIGIT = np.frombuffer(_STAMP, np.uint8) == ord("0")
 _WHOLE_SECONDS = 19  # the length of a stamp with no fraction
 _FIELDS = [(0, 4), (5, 7), (8, 10), (11, 13), (14, 16), (17, 19), (20, 26)]
 _NIBBLES = bytes(int(chr(byte), 16) if chr(byte) in "0123456789abcdefABCDEF" else 255 for byte in range(256))
@@ -37,13 +36,26 @@ def strings(offsets: Ints, data: Bytes) -> Column:
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data))
 
 
+def squeezed(lines: Column, sign: str) -> Column:
+    """With one `sign` in place of each run of them."""
+    offsets, data = opened(lines)
+    covered = data == ord(sign)
+    repeats = np.flatnonzero(covered[1:] & covered[:-1])
+    data[repeats] = 0xFF  # which UTF-8 never holds
+    kept = np.frombuffer(data.tobytes().translate(None, b"\xff"), np.uint8)
+    return strings(offsets - np.searchsorted(repeats, offsets), kept)
+
+
 def lift_clocks(data: Bytes) -> tuple[Ints, Ints]:
     """Where the stamps of `Time: STAMP` and `[STAMP][` stand, and their nanoseconds. The zone is taken to be UTC."""
     at = np.flatnonzero(data == ord("-")) - 4
     at = at[(data[at + 7] == ord("-")) & (data[at + 13] == ord(":"))]
-    at = at[_holds(data, at - 3, b"e: ") | _holds(data, at + _WHOLE_SECONDS, b"][")]
-    windows = sliding_window_view(data, len(_STAMP), writeable=True)
-    stamps = windows[at].T.copy()  # a row for each place in the stamp
+    own = _holds(data, at - 3, b"e: ") | _holds(data, at + _WHOLE_SECONDS, b"][")
+    _blank_stamps(data, at[~own & ((data[at - 1] <= ord("\n")) | (data[at - 2] <= ord("\n")))])
+    at = at[own]
+    stamps = (
+        _windows(data, len(_STAMP))[at].view(np.uint8).reshape(-1, len(_STAMP)).T.copy()
+    )  # a row for each place in the stamp
     digits = stamps - np.uint8(ord("0"))
     sound = (digits < 10) | ~_IS_DIGIT[:, None]
     fraction = sound[_WHOLE_SECONDS:].all(axis=0) & (stamps[_WHOLE_SECONDS] == ord("."))
@@ -52,8 +64,8 @@ def lift_clocks(data: Bytes) -> tuple[Ints, Ints]:
     valid &= (day >= 1) & (day <= 31) & (hour < 24) & (minute < 60) & (second <= 60)
     days = ((year - 1970) * 12 + month - 1).astype("M8[M]").astype("M8[D]").astype(np.int64) + day - 1
     clocks = (((days * 24 + hour) * 60 + minute) * 60 + second) * 10**9 + micro * fraction * 1000
-    windows[at[valid & fraction]] = _STAMP
-    windows[at[valid & ~fraction], :_WHOLE_SECONDS] = _STAMP[:_WHOLE_SECONDS]
+    _windows(data, len(_STAMP))[at[valid & fraction]] = np.void(_STAMP)
+    _windows(data, _WHOLE_SECONDS)[at[valid & ~fraction]] = np.void(_STAMP[:_WHOLE_SECONDS])
     return at[valid], clocks[valid]
 
 
@@ -68,19 +80,15 @@ def lift_pointers(data: Bytes) -> tuple[Ints, Pointers]:
     bare = np.flatnonzero((data[:-2] == ord("=")) & (data[1:-1] == ord("0")) & (data[2:] == ord("0"))) + 1
     if len(bare):
         at = np.sort(np.concatenate([at, bare]))
-    windows = sliding_window_view(data, 16, writeable=True)
-    found = windows[at]
-    nibbles = np.frombuffer(found.tobytes().translate(_NIBBLES), np.uint8).reshape(-1, 16)
-    ended = nibbles == 255
-    length = ended.argmax(axis=1)
-    length[~ended[np.arange(len(at)), length]] = 16
-    packed = (nibbles[:, ::2] << 4 | nibbles[:, 1::2] & 15).view(">u8").ravel()
+    nibbles = np.frombuffer(_windows(data, 16)[at].tobytes().translate(_NIBBLES), np.uint8)
+    others = np.packbits(nibbles == 255, bitorder="little").view("<u2")  # a bit for each place that is no digit
+    length = np.bitwise_count(~others & (others - 1))  # the places before the first of them
+    packed = (nibbles[::2] << 4 | nibbles[1::2] & 15).view(">u8")
     values = packed >> (64 - 4 * length).astype(np.uint64)
     lifted = (values != 0) & ((length == 16) | (data[at - 1] != ord("=")))
     length *= lifted
-    # Windows of 16 bytes can overlap, so each length is written on its own.
     for size in np.flatnonzero(np.bincount(length)[1:]) + 1:
-        windows[at[length == size], :size] = ord(POINTER)
+        _windows(data, size)[at[length == size]] = np.void(POINTER.encode() * size)
     return at[lifted], values[lifted]
 
 
@@ -99,6 +107,20 @@ def lift_sizes(data: Bytes, offsets: Ints, wanted: Mask) -> tuple[Ints, Ints]:
     values = strings(np.append(0, np.cumsum(lengths)), data[digits]).cast(pa.int64()).to_numpy()
     data[digits] = ord(SIZE)
     return at, values
+
+
+def _blank_stamps(data: Bytes, at: Ints) -> None:
+    """A CI system's time at the start of each line would make every line distinct."""
+    _windows(data, _WHOLE_SECONDS)[at] = np.void(_STAMP[:_WHOLE_SECONDS])
+    at = at[data[at + _WHOLE_SECONDS] == ord(".")] + _WHOLE_SECONDS + 1
+    while len(at := at[data[at] - np.uint8(ord("0")) < 10]):
+        data[at] = ord("0")
+        at += 1
+
+
+def _windows(data: Bytes, size: int) -> npt.NDArray[np.void]:
+    """The `size` bytes from each position as one element, which NumPy moves much faster than a row."""
+    return np.ndarray(len(data) - size + 1, f"V{size}", data, strides=(1,))
 
 
 def _holds(data: Bytes, at: Ints, text: bytes) -> Mask:
