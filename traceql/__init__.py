@@ -6,6 +6,7 @@ with traceql.connect("train.log") as db:
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from traceql.dbtypes import (
@@ -40,6 +41,7 @@ from traceql.errors import (
 if TYPE_CHECKING:
     from traceql.dbapi import Connection, Cursor, connect
     from traceql.notebook import load_ipython_extension
+    from traceql.store import import_logs
 
 apilevel = "2.0"
 paramstyle = "qmark"  # and `:name`, with a mapping
@@ -50,14 +52,15 @@ __all__ = [
     "AssertionFailed", "Binary", "Connection", "Cursor", "DataError", "DatabaseError", "Date", "DateFromTicks", "Error",
     "IntegrityError", "InterfaceError", "InternalError", "LogError", "NotSupportedError", "OperationalError",
     "ProgrammingError", "Time", "TimeFromTicks", "Timestamp", "TimestampFromTicks", "Warning",
-    "apilevel", "connect", "load_ipython_extension", "paramstyle", "threadsafety",
+    "apilevel", "connect", "import_logs", "load_ipython_extension", "paramstyle", "threadsafety",
 ]  # fmt: skip
 
-_MODULES = {"Connection": "dbapi", "Cursor": "dbapi", "connect": "dbapi", "load_ipython_extension": "notebook"}
+_MODULES = dict.fromkeys(("Connection", "Cursor", "connect"), "dbapi")
+_MODULES |= {"import_logs": "store", "load_ipython_extension": "notebook"}
 
 
 def __getattr__(name: str) -> Any:
     """DuckDB, Arrow and sqlglot take a while to import, and `traceql --help` needs none of them."""
     if name not in _MODULES:
         raise AttributeError(f"module 'traceql' has no attribute '{name}'")
-    return getattr(__import__(f"traceql.{_MODULES[name]}", fromlist=[name]), name)
+    return getattr(import_module(f"traceql.{_MODULES[name]}"), name)

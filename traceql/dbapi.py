@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from traceql import errors
 from traceql.engine.database import Database
-from traceql.engine.loading import Log
+from traceql.files import Log
 from traceql.language.parameters import Values
 from traceql.result import Result, python_rows
 

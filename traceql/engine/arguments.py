@@ -13,7 +13,7 @@ from traceql.language import types
 from traceql.language.paths import json_path
 from traceql.language.plan import ArgPath
 from traceql.language.types import Type
-from traceql.model.columns import Column
+from traceql.model.columns import Column, whole
 from traceql.model.recording import Recording
 
 # What the values in a column of JSON text have in common. `column` and `view` are names of our own.
@@ -43,22 +43,14 @@ class Arguments:
         return words & set(self._names.values())
 
     def _extract(self, name: str, path: ArgPath, recording: Recording) -> dict[str, Column]:
-        args = recording["args"]
-        chunks = args.chunks if isinstance(args, pa.ChunkedArray) else [args]
-        if not pa.types.is_dictionary(args.type):
-            return {name: self._part(args, path)}
-        parts: dict[tuple[int, int], Column] = {}  # chunks often share one dictionary
-        taken = []
-        for chunk in chunks:
-            key = (
-                (chunk.dictionary.buffers()[1].address + chunk.dictionary.offset, len(chunk.dictionary))
-                if len(chunk.dictionary)
-                else (0, 0)
-            )
-            if key not in parts:
-                parts[key] = self._part(chunk.dictionary, path)
-            taken += pa.chunked_array(parts[key]).take(chunk.indices).chunks
-        return {name: pa.chunked_array(taken, pa.string())}
+        parts = []
+        for piece in recording.pieces("events", ["args"]):
+            if pa.types.is_dictionary(piece["args"].type):
+                args = whole(piece["args"])
+                parts += self._part(args.dictionary, path).take(args.indices).chunks
+            else:
+                parts += self._part(piece["args"], path).chunks
+        return {name: pa.chunked_array(parts, pa.string())}
 
     def _part(self, texts: Column, path: ArgPath) -> Column:
         # Looking for the key as plain text is much faster than parsing, but holds only for one that needs no escapes.

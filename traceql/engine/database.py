@@ -10,10 +10,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from traceql import errors
-from traceql.engine import describing, loading, notes, raw_sql
+from traceql.engine import describing, notes, raw_sql
 from traceql.engine.dataset import Dataset
+from traceql.engine.loading import read_logs
 from traceql.engine.runs import Run
 from traceql.engine.sandbox import stream
+from traceql.files import Log, Progress, find_files
 from traceql.language import syntax as s
 from traceql.language.catalog import VIEWS
 from traceql.language.compiler import compile_query
@@ -28,7 +30,7 @@ from traceql.result import Result
 class Database:
     """Loaded runs, `let` names and the user's own tables. Threads may share one."""
 
-    def __init__(self, reader: str | None = None, progress: loading.Progress | None = None) -> None:
+    def __init__(self, reader: str | None = None, progress: Progress | None = None) -> None:
         self.dataset = Dataset()
         self.dataset.tables["_findings"] = lambda: import_module("traceql.findings").findings_table(self)
         self.names: dict[str, Named] = {}
@@ -39,9 +41,9 @@ class Database:
     def runs(self) -> Sequence[Run]:
         return self.dataset.runs
 
-    def load(self, logs: Iterable[loading.Log], label: str | None = None, folder: Path | None = None) -> list[str]:
+    def load(self, logs: Iterable[Log], label: str | None = None, folder: Path | None = None) -> list[str]:
         """Add the runs in files, folders and globs; all of them or, on an error, none. Gives notes for the user."""
-        recordings, passed_over = loading.read_files(loading.find_files(logs, folder), self._reader, self._progress)
+        recordings, passed_over = read_logs(find_files(logs, folder), self._reader, self._progress)
         return notes.loading_notes(self.dataset.add(recordings, passed_over, label), passed_over)
 
     def parse(self, script: str, values: Values = None, file: str | None = None) -> list[s.Statement]:
@@ -84,8 +86,10 @@ class Database:
     def query(self, query: s.Query, names: Mapping[str, Named], event_columns: Sequence[str] = ()) -> Result:
         """Answer a query that sees these `let` names."""
         plan = compile_query(query, self.dataset, names, event_columns)
+        text, words = self.dataset.translate(plan)
+        self.dataset.expect(words)
         said = notes.unrecorded(self.dataset, plan.leans)
-        batches = self.dataset.batches(*self.dataset.translate(plan), plan.values)
+        batches = self.dataset.batches(text, words, plan.values)
         return _started(_labelled(batches, plan.outputs), said, plan.chart)
 
     def interrupt(self) -> None:

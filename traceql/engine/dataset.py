@@ -1,9 +1,8 @@
 """The loaded runs, as views in DuckDB. A query gets the columns that it names, and only those are worked out."""
 
-import re
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import closing
-from functools import cache, partial
+from functools import partial
 from threading import RLock
 from typing import Any
 
@@ -11,21 +10,16 @@ import pyarrow as pa
 from sqlglot import exp
 
 from traceql.derive import attach
-from traceql.engine import arguments, scans, walks
+from traceql.engine import arguments, inventory, scans, walks
+from traceql.engine.definitions import definition, kept_table, needed_views, words_in
 from traceql.engine.runs import Run, new_runs
 from traceql.engine.sandbox import Sandbox, Session, stream
 from traceql.language import sql
-from traceql.language.catalog import VIEWS, View
+from traceql.language.catalog import View
 from traceql.language.paths import ARG_PATH
 from traceql.language.plan import ArgPath, Plan
 from traceql.language.types import Type
 from traceql.model.recording import Recording
-
-
-@cache
-def words_in(text: str) -> frozenset[str]:
-    """Every name in SQL of our own, which has no quoted name with odd characters."""
-    return frozenset(re.findall(r"[a-z_]\w*", re.sub(r"--.*|'[^']*'", "", text).lower()))
 
 
 class Dataset:
@@ -33,11 +27,11 @@ class Dataset:
         self.sandbox = Sandbox()
         self.runs: list[Run] = []
         self.passed_over: dict[str, str] = {}
-        self.tables: dict[str, Callable[[], pa.Table]] = {  # what views can select from, beside `_events`
-            **{name: partial(scans.derived, self.runs, name) for name in scans.TABLES},
-            "_runs": partial(scans.run_table, self.runs),
-            "_ranks": partial(scans.rank_table, self.runs),
-            "_problems": partial(scans.problem_table, self.runs, self.passed_over),
+        self.tables: dict[str, Callable[[], pa.Table]] = {  # what views can select from, beside the wide scans
+            **{name: partial(scans.whole_table, self.runs, name) for name in scans.NARROW},
+            "_runs": partial(inventory.run_table, self.runs),
+            "_ranks": partial(inventory.rank_table, self.runs),
+            "_problems": partial(inventory.problem_table, self.runs, self.passed_over),
         }
         self.adjusted: dict[str, Callable[[], pa.Table]] = {}  # for an adjustable view, what `let` put in its place
         self._arguments = arguments.Arguments(self.sandbox)
@@ -92,52 +86,41 @@ class Dataset:
                 words.add(node.name)
         return plan.tree.sql("duckdb", copy=False), words
 
+    def expect(self, words: Collection[str]) -> None:
+        """Get a query's columns ready, so that the checks before it do not read a store's columns a second time."""
+        with self.sandbox.session() as session:
+            self.prepare(session, words)
+
     def prepare(self, session: Session, words: Collection[str]) -> None:
         """Give a session the views among `words`, with the columns among them."""
         with self._lock:
-            views, words = _needed_views(words), set(words)
-            for view in views:
-                words |= {
-                    view.key,
-                    *(
-                        ("_events",)
-                        if view.kept and view.family != view.name
-                        else ()
-                        if view.kept
-                        else words_in(view.sql)
-                    ),
-                }
-            if session.generation != self._generation:
-                session.generation, session.installed = self._generation, {}
+            views, words = needed_views(words)
             parts = self._arguments.among(words)
-
-            def missing(name: str, wanted: set[str]) -> frozenset[str] | None:
-                """The columns to install it with, unless it has them. Those from before stay, to save redoing it."""
-                had = session.installed.get(name)
-                columns = frozenset(wanted | {column for column in had or () if column[0] != "_"})
-                return None if columns == had else columns
-
-            if "_events" in words and (columns := missing("_events", words & scans.EVENT_COLUMNS | parts | {"id"})):
-                session.connection.register("_events", scans.events(self.runs, sorted(columns)))
-                session.installed["_events"] = columns
+            scanned = {name: words & scans.columns_of(name) | {"id"} for name in scans.WIDE if name in words}
+            if "_events" in scanned:
+                scanned["_events"] |= parts
+            grown = {name: session.installed.get(name, frozenset()) | columns for name, columns in scanned.items()}
+            if session.generation != self._generation or any(scans.streams(self.runs, *scan) for scan in grown.items()):
+                session.generation, session.installed = self._generation, {}
+            for name, wanted in scanned.items():
+                if columns := session.lacks(name, wanted):
+                    session.register(name, scans.scan(self.runs, name, columns), columns)
             tables = {name: self.tables[name] for name in words & self.tables.keys()}
-            tables |= {f"_kept_{view.name}": partial(self._keep, view) for view in views if view.kept}
+            tables |= {kept_table(view): partial(self._keep, view) for view in views if view.kept}
             for name in tables.keys() - session.installed.keys():
-                session.connection.register(name, self.remember(name, tables[name]))
-                session.installed[name] = frozenset()
+                session.register(name, self.remember(name, tables[name]))
             for name in words & walks.WALKS.keys() - self._walks:
                 walks.install(self.sandbox.root, name, self.runs)
                 self._walks.add(name)
             for view in views:
-                if columns := missing(
-                    view.name, words & set(view.columns) | (parts if view.family == "events" else set())
-                ):
-                    session.connection.execute(_definition(view, columns))
+                wanted = words & set(view.columns) | (parts if view.family == "events" else set())
+                if columns := session.lacks(view.name, wanted):
+                    session.connection.execute(definition(view, columns))
                     session.installed[view.name] = columns
 
     def _keep(self, view: View) -> pa.Table:
         table = self.adjusted[view.name]() if view.name in self.adjusted else self.table(view.sql)
-        return table if view.key in table.column_names else scans.numbered(table)
+        return table if view.key in table.column_names else inventory.numbered(table)
 
     # What the compiler asks
 
@@ -169,23 +152,3 @@ class Dataset:
                     for column, flags in zip(wanted, found, strict=True)
                 }
             return known
-
-
-def _needed_views(words: Iterable[str], inside: tuple[str, ...] = ()) -> list[View]:
-    """The views among `words`, each after those that it selects from. A kept view has done its selecting."""
-    views: dict[str, View] = {}
-    for name in sorted(word for word in words if word in VIEWS and word not in inside):
-        view = VIEWS[name]
-        if not view.kept:
-            views |= {inner.name: inner for inner in _needed_views(words_in(view.sql), (*inside, name))}
-        views[name] = view
-    return list(views.values())
-
-
-def _definition(view: View, columns: Collection[str]) -> str:
-    names = [column for column in view.columns if column in columns] + sorted(set(columns) - set(view.columns))
-    outputs, source = [f'"{name}"' for name in names], f"_kept_{view.name}" if view.kept else f"({view.sql}\n)"
-    if view.kept and view.family != view.name:  # its own columns take the place of the events' where both have one
-        outputs = [f'{"own" if name in view.added else "_events"}."{name}"' for name in names]
-        source += " as own join _events using (id)"
-    return f"create or replace temp view {view.name} as select {', '.join(outputs)} from {source}"

@@ -33,6 +33,20 @@ class Session:
     generation: Hashable = None  # the state of the data that `installed` is for
     installed: dict[str, frozenset[str]] = field(default_factory=dict)  # the columns that each table or view has
 
+    def lacks(self, name: str, wanted: set[str]) -> frozenset[str] | None:
+        """The columns to install a table or view with, unless it has just those.
+
+        Those from before stay, so that queries which take turns need nothing done. Parts of `args`, whose names start
+        with `_`, do not, or `select *` would show them.
+        """
+        had = self.installed.get(name)
+        columns = frozenset(wanted | {column for column in had or () if column[0] != "_"})
+        return None if columns == had else columns
+
+    def register(self, name: str, rows: object, columns: frozenset[str] = frozenset()) -> None:
+        self.connection.register(name, rows)
+        self.installed[name] = columns
+
 
 class Sandbox:
     def __init__(self) -> None:

@@ -1,6 +1,7 @@
 """The base tables that the files in views/ select from: each recording's rows, placed among those of all the runs."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -8,150 +9,104 @@ import pyarrow.compute as pc
 
 from traceql.derive import PASSES, attach
 from traceql.engine.runs import Run
+from traceql.language.catalog import VIEWS
 from traceql.model.columns import Column, coded
 from traceql.model.recording import Recording
 from traceql.model.schema import EVENTS, LINK, Kind
 
 BATCH_ROWS = 1 << 16  # DuckDB gives each batch to one thread
-PLACED = ("id", "run", "rank", "start", "end")  # depend on what else is loaded, so no recording holds them
-EVENT_COLUMNS = frozenset(
-    {*EVENTS.names, *PLACED, *(name for name in PASSES if name[0] != "_")} - {"track", "extent", "levels"}
-)
-TABLES = frozenset(name for name in PASSES if name[0] == "_")
+MAX_HELD = 384 << 20  # bytes of a store that one scan keeps in memory; past that, each query streams from disk
+_ARGS_WIDTH = 256  # bytes, for that estimate
+
+# These are given with only the columns that a query needs. The value is what a recording calls the table.
+WIDE = {"_events": "events", "_tensors": "_tensors"}
+NARROW = [name for name in PASSES if name[0] == "_" and name not in WIDE]
+
+# The columns that depend on what else is loaded, with those of a recording that they are made from.
+_PLACED = {"id": (), "run": (), "rank": (), "start": ("clock",), "end": ("clock", "dur")}
 
 
-def events(runs: Sequence[Run], columns: Collection[str]) -> pa.Table:
-    """These columns of all events. Any name that is not placed is asked of the recordings."""
-    parts = (
-        _placed(run, recording, first, first, recording.size, recording.__getitem__, columns)
-        for run, recording, first in _members(runs)
-    )
-    return _batched(list(parts))
+@cache
+def columns_of(name: str) -> frozenset[str]:
+    if name == "_events":
+        return frozenset({*VIEWS["events"].columns, *EVENTS.names, *PASSES.keys() & set(VIEWS["steps"].added)})
+    return frozenset(VIEWS[name[1:]].columns)
 
 
-def derived(runs: Sequence[Run], name: str) -> pa.Table:
-    """One of `TABLES`, whole."""
-    parts, rows = [], 0
-    for run, recording, first in _members(runs):
-        table = recording[name]
-        placed = {"id", "run", "rank"} - set(table.column_names)
-        placed |= (
-            {"start", "end"} if "dur" in table.column_names else {"start"} if "clock" in table.column_names else set()
+def streams(runs: Sequence[Run], name: str, columns: Collection[str]) -> bool:
+    rows = sum(recording.rows_on_disk(WIDE[name]) for run in runs for recording in run.recordings)
+    return rows * (8 * len(columns) + _ARGS_WIDTH * ("args" in columns)) > MAX_HELD
+
+
+def scan(runs: Sequence[Run], name: str, columns: Collection[str]) -> object:
+    """One of the `WIDE` tables, as something that DuckDB can read any number of times."""
+    rows = _Scan(runs, WIDE[name], sorted(columns))
+    return rows if streams(runs, name, columns) else rows.held()
+
+
+def whole_table(runs: Sequence[Run], name: str) -> pa.Table:
+    """One of the `NARROW` tables, with every placed column that it has the makings of."""
+    own = next(_members(runs))[1][name].column_names
+    placed = [column for column, sources in _PLACED.items() if column not in own and set(sources) <= set(own)]
+    return _Scan(runs, name, [*placed, *own], given=own).held()
+
+
+class _Scan:
+    def __init__(self, runs: Sequence[Run], table: str, columns: Sequence[str], given: Collection[str] = ()) -> None:
+        self._members, self._table, self._columns = list(_members(runs)), table, columns
+        self._placed = _PLACED.keys() - set(given)
+        sources = [source for name in columns for source in (_PLACED[name] if name in self._placed else [name])]
+        self._sources = list(dict.fromkeys(sources)) or ["kind" if table == "events" else "op"]  # any, for the length
+        self._schema: pa.Schema | None = None
+
+    def held(self) -> pa.Table:
+        tables = list(self._tables())
+        return pa.Table.from_batches(
+            [batch for table in tables for batch in table.to_batches(BATCH_ROWS)], tables[0].schema
         )
-        parts.append(
-            _placed(
-                run,
-                recording,
-                first,
-                rows,
-                len(table),
-                table.column,
-                [*sorted(placed), *table.column_names],
-                table.column_names,
-            )
-        )
-        rows += len(table)
-    return _batched(parts)
+
+    def __arrow_c_schema__(self) -> object:
+        self._schema = self._schema or next(self._tables()).schema
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        batches = (batch for table in self._tables() for batch in table.to_batches(BATCH_ROWS))
+        return pa.RecordBatchReader.from_batches(pa.schema(self), batches).__arrow_c_stream__()
+
+    def _tables(self) -> Iterator[pa.Table]:
+        first_row = 0
+        for run, recording, first_event in self._members:
+            for piece in recording.pieces(self._table, self._sources):
+                columns = {
+                    name: _placed(name, piece, run, recording.rank, first_row)
+                    if name in self._placed
+                    else _uniform(name, piece[name], first_event)
+                    for name in self._columns
+                }
+                first_row += len(piece)
+                yield pa.table(columns)
+
+
+def _placed(name: str, piece: pa.Table, run: Run, rank: int | None, first_row: int) -> Column:
+    if name == "id":
+        return pa.array(np.arange(first_row, first_row + len(piece)))
+    if name in ("run", "rank"):
+        return pa.repeat(pa.scalar(run.number if name == "run" else rank, pa.int64()), len(piece))
+    start = pc.subtract(piece["clock"], run.origin)
+    return start if name == "start" else pc.add(start, piece["dur"])
+
+
+def _uniform(name: str, values: Column, first_event: int) -> Column:
+    """A recording's column as it stands beside those of the others."""
+    if values.type == LINK:
+        return pc.add(values.cast(pa.int64()), first_event)
+    if name == "args" and values.type != pa.string():  # some readers keep it dictionary-encoded
+        slices = pa.table([values], [name]).to_batches(4096)  # small, so that none outgrows a string array's 2 GiB
+        return pa.chunked_array([batch[0].cast(pa.string()) for batch in slices], pa.string())
+    return values
 
 
 def _members(runs: Sequence[Run]) -> Iterator[tuple[Run, Recording, int]]:
     """With nothing loaded there is one empty recording, so that every table still has its columns."""
     for run in runs or [Run(1, "", (attach(Recording("", {"kind": coded(np.empty(0, np.int8), Kind)})),), (0,))]:
         yield from ((run, recording, first) for recording, first in zip(run.recordings, run.first_ids, strict=True))
-
-
-def _placed(
-    run: Run,
-    recording: Recording,
-    first_event: int,
-    first_row: int,
-    size: int,
-    get: Callable[[str], Column],
-    columns: Collection[str],
-    own: Collection[str] = (),
-) -> pa.Table:
-    def column(name: str) -> Column:
-        match "" if name in own else name:
-            case "id":
-                return pa.array(np.arange(first_row, first_row + size))
-            case "run" | "rank":
-                return pa.repeat(pa.scalar(run.number if name == "run" else recording.rank, pa.int64()), size)
-            case "start":
-                return pc.subtract(get("clock"), run.origin)
-            case "end":
-                return pc.add(column("start"), get("dur"))
-        values = get(name)
-        if values.type == LINK:
-            return pc.add(values.cast(pa.int64()), first_event)
-        return _as_text(values) if name == "args" else values
-
-    return pa.table({name: column(name) for name in columns})
-
-
-def _as_text(args: Column) -> Column:
-    """Some readers keep `args` dictionary-encoded and some do not, but the table has one type."""
-    if args.type == pa.string():
-        return args
-    slices = pa.table([args], ["args"]).to_batches(4096)  # small, so that none outgrows a string array's 2 GiB
-    return pa.chunked_array([batch[0].cast(pa.string()) for batch in slices], pa.string())
-
-
-def _batched(parts: Sequence[pa.Table]) -> pa.Table:
-    table = pa.concat_tables(parts)
-    return pa.Table.from_batches(table.to_batches(BATCH_ROWS), table.schema)
-
-
-def run_table(runs: Sequence[Run]) -> pa.Table:
-    rows = [
-        {
-            "run": run.number,
-            "label": run.label,
-            "format": run.format,
-            "files": [recording.file for recording in run.recordings],
-            "ranks": run.ranks,
-            "dur": run.extent[1] - run.extent[0] if run.extent else None,
-            "truncated": any(recording.truncated for recording in run.recordings),
-        }
-        for run in runs
-    ]
-    return _from_rows(
-        rows,
-        run=pa.int64(),
-        label=pa.string(),
-        format=pa.string(),
-        files=pa.list_(pa.string()),
-        ranks=pa.int64(),
-        dur=pa.int64(),
-        truncated=pa.bool_(),
-    )
-
-
-def rank_table(runs: Sequence[Run]) -> pa.Table:
-    """What each recording's log records, for views that must tell "none" from "not recorded"."""
-    rows = [
-        {"run": run.number, "rank": recording.rank, "features": sorted(recording.features)}
-        for run in runs
-        for recording in run.recordings
-    ]
-    return _from_rows(rows, run=pa.int64(), rank=pa.int64(), features=pa.list_(pa.string()))
-
-
-def problem_table(runs: Sequence[Run], passed_over: Mapping[str, str]) -> pa.Table:
-    rows = [{"file": file, "severity": "info", "message": why} for file, why in passed_over.items()]
-    others = _from_rows(
-        rows, line=pa.int64(), severity=pa.string(), message=pa.string(), run=pa.int64(), file=pa.string()
-    )
-    parts = []
-    for run, recording, _ in _members(runs):
-        problems = recording["problems"].select(["line", "severity", "message"]).sort_by("line")
-        problems = problems.append_column("run", pa.repeat(run.number, len(problems)))
-        parts.append(problems.append_column("file", pa.repeat(recording.file, len(problems))).cast(others.schema))
-    return numbered(pa.concat_tables([*parts, others]))
-
-
-def numbered(table: pa.Table) -> pa.Table:
-    return table.append_column("id", pa.array(np.arange(len(table))))
-
-
-def _from_rows(rows: list[dict], **types: pa.DataType) -> pa.Table:
-    return pa.Table.from_pylist(rows, pa.schema(types))

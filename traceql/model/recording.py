@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,8 @@ Pass = Callable[["Recording"], Mapping[str, Column]]
 
 class Recording:
     """The event columns of `schema.EVENTS` and the tables of `schema.TABLES`, each given or worked out on first use.
+
+    Any other name can be deferred too, and `traceql.derive` adds many.
 
     recording = Recording("singa", {"name": names, "kind": kinds, "problems": problems}, truncated=True)
     recording.defer(["tensors"], read_tensors)
@@ -30,6 +32,7 @@ class Recording:
         truncated: bool = False,
         features: Iterable[Feature] = (),
         tally: Mapping[str, int] | None = None,
+        size: int | None = None,  # how many events, where `kind` is not among the content
     ) -> None:
         self.format = format
         self.rank = rank
@@ -37,7 +40,7 @@ class Recording:
         self.features = frozenset(features)
         self.tally = Counter(tally or {})  # what became of the log's records, such as {"events": 9, "metadata": 2}
         self.file = ""
-        self.size = len(content["kind"])
+        self.size = len(content["kind"]) if size is None else size
         self._content = {name: _conform(name, value) for name, value in content.items()}
         self._passes: dict[str, Pass] = {}
 
@@ -59,6 +62,13 @@ class Recording:
             else:
                 return pa.nulls(self.size, EVENTS.field(name).type)
         return self._content[name]
+
+    def pieces(self, table: str, names: Sequence[str]) -> Iterator[pa.Table]:
+        """Columns of "events" or of a table, in one or more stretches of rows. A store gives many, and keeps none."""
+        yield pa.table({name: self[name] for name in names}) if table == "events" else self[table].select(names)
+
+    def rows_on_disk(self, table: str) -> int:
+        return 0
 
     def report(self, problems: pa.Table) -> None:
         """Add rows to `problems`."""

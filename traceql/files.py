@@ -1,0 +1,127 @@
+"""From what the user named (files, folders, globs, stores, standard input) to files, ready to be read."""
+
+import glob
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from traceql import readers
+from traceql.errors import LogError, NotALogError
+from traceql.readers.source import Source
+
+Log: TypeAlias = str | os.PathLike[str]
+Progress: TypeAlias = Callable[[str, float], None]  # takes a file's name and the share of it that has been read
+Found = TypeVar("Found")
+
+STORE_MARKER = "traceql-store.json"  # a folder that has this file is a store
+
+
+class File(NamedTuple):
+    path: Path
+    named_in: str | None = None  # the folder or glob that it was found by; None if it was named outright
+
+    @property
+    def name(self) -> str:
+        return "stdin" if self.is_stdin else os.fsencode(self.path).decode(errors="replace")
+
+    @property
+    def is_stdin(self) -> bool:
+        return str(self.path) == "-"
+
+    @property
+    def is_store(self) -> bool:
+        return not self.is_stdin and _is_store(self.path)
+
+
+def find_files(logs: Iterable[Log], folder: Path | None = None) -> list[File]:
+    """Relative paths start from `folder`. A name that exists is never taken for a glob."""
+    return [file for log in logs for file in _named_by(os.fspath(log), folder or Path())]
+
+
+def _named_by(log: str, folder: Path) -> list[File]:
+    # os.path's tests, unlike pathlib's, say no to a name that is too long or otherwise impossible.
+    path = folder / os.path.expanduser(log)
+    if log == "-" or os.path.isfile(path) or _is_store(path):
+        return [File(Path(log) if log == "-" else path)]
+    if log and os.path.isdir(path):
+        matches = [path]
+    elif log and os.path.exists(path):
+        return [File(path)]  # a pipe
+    elif re.search(r"[*?\[]", log):
+        matches = [folder / match for match in glob.glob(os.path.expanduser(log), root_dir=folder, recursive=True)]
+    else:
+        raise LogError(f"there is no file or folder {File(path).name if log else 'with no name'}. {readers.READABLE}")
+    if paths := sorted({file for match in matches for file in _files_under(match)}, key=_natural_order):
+        return [File(path, log) for path in paths]
+    raise LogError(f"there are no files in {log}. {readers.READABLE}")
+
+
+def _is_store(path: Path) -> bool:
+    return os.path.isfile(path / STORE_MARKER)
+
+
+def _files_under(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+
+    def refuse(error: OSError) -> None:
+        raise LogError(f"cannot read {error.filename}: {error.strerror}")
+
+    for folder, inner, names in os.walk(path, onerror=refuse):
+        if STORE_MARKER in names:
+            inner[:], names = [], [""]
+        inner[:] = [name for name in inner if not name.startswith(".")]  # .git, .venv, .ipynb_checkpoints
+        yield from (Path(folder, name) for name in names)
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    """rank2 comes before rank10."""
+    return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"([0-9]+)", str(path)))], str(path)
+
+
+def try_file(file: File, use: Callable[[Source], Found], progress: Progress | None = None) -> Found | str:
+    """What `use` makes of a file or, for one that was only found in a folder and is no log, why it was passed over."""
+    if file.named_in and not file.path.is_file():
+        return "passed over: it is not a regular file"
+    try:
+        with rereadable(file) as path:
+            return use(Source(path, file.name, progress=progress))
+    except NotALogError as error:
+        if file.named_in is None:
+            raise
+        return "passed over: " + str(error).removesuffix(readers.READABLE).strip(". ")
+
+
+def passed_over(files: Sequence[File], outcomes: Sequence[object]) -> dict[str, str]:
+    """The reasons among the outcomes of `try_file`, by file name. A folder or glob must have at least one log."""
+    reasons = {file.name: outcome for file, outcome in zip(files, outcomes, strict=True) if isinstance(outcome, str)}
+    fruitful = {file.named_in for file in files if file.name not in reasons}
+    if barren := [file.named_in for file in files if file.named_in not in fruitful]:
+        raise NotALogError(f"none of the files in {barren[0]} is a log. {readers.READABLE}")
+    return reasons
+
+
+@contextmanager
+def rereadable(file: File) -> Iterator[Path]:
+    """A pipe can be read only once, but a log is read once to recognise it and again to load it."""
+    if not file.is_stdin and file.path.is_file():
+        yield file.path
+        return
+    with TemporaryDirectory(prefix="traceql-") as folder:
+        copy = Path(folder, "log")
+        try:
+            with (
+                copy.open("wb") as kept,
+                nullcontext(sys.stdin.buffer) if file.is_stdin else file.path.open("rb") as pipe,
+            ):
+                shutil.copyfileobj(pipe, kept)
+        except OSError as error:
+            raise LogError(f"cannot read {file.name}: {error.strerror or error}") from None
+        yield copy

@@ -1,0 +1,5 @@
+"""Stores: logs as a folder of Parquet, which opens at once and need not fit in memory. See docs/stores.md."""
+
+from traceql.store.importing import import_logs
+
+__all__ = ["import_logs"]

@@ -1,0 +1,64 @@
+"""Where the files of an import are read: on local threads, or on a Dask cluster."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Event
+
+from traceql.errors import OperationalError
+from traceql.files import File, Progress
+from traceql.readers.parallel import THREADS
+
+_LARGE = (
+    64 << 20
+)  # bytes on disk. A reader keeps every core busy with such a file, so two at once only need more memory
+
+
+@contextmanager
+def workers(
+    files: Sequence[File], where: Executor | str | None, progress: Progress | None
+) -> Iterator[tuple[Executor, Progress | None]]:
+    """An executor, and what its tasks report their progress to, if they run in this process."""
+    if isinstance(where, Executor):
+        yield where, None
+    elif where is not None:
+        with _cluster(where) as executor:
+            yield executor, None
+    else:
+        stopped = Event()
+
+        def report(name: str, share: float) -> None:
+            if stopped.is_set():  # a thread cannot be interrupted, only asked to stop
+                raise CancelledError
+            if progress:
+                progress(name, share)
+
+        large = any(os.path.isfile(file.path) and file.path.stat().st_size > _LARGE for file in files)
+        with ThreadPoolExecutor(1 if large else THREADS) as executor:
+            try:
+                yield executor, report
+            finally:
+                stopped.set()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    # Without an address Dask starts a cluster of its own, and for inproc:// it learns this machine's address by
+    # pointing a socket at a public one. A client of a TCP scheduler connects to that scheduler and nothing else.
+    scheme, _, place = address.rpartition("://")
+    if scheme not in ("", "tcp", "tls") or not place.rpartition(":")[0]:
+        raise OperationalError(f"`{address}` is not a scheduler's address, such as tcp://HOST:8786")
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise OperationalError('--scheduler needs Dask: in a clone of TraceQL, run pip install ".[dask]"') from None
+    try:
+        client = Client(address, set_as_default=False, timeout="10s")
+    except (OSError, ValueError) as error:
+        raise OperationalError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        try:
+            yield client.get_executor(pure=False)  # the scheduler gives a dead worker's files to another
+        except (KilledWorker, CancelledError) as error:
+            raise OperationalError(f"the Dask cluster gave up, and nothing was added: {error}") from None

@@ -1,0 +1,90 @@
+"""One log to one folder of Parquet. It needs no other log, so it can run on any machine that shares the store."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from traceql.derive import attach
+from traceql.model.columns import Column
+from traceql.model.recording import Recording
+from traceql.model.schema import TABLES, TEXT
+from traceql.store.layout import FREE_TEXT, SCHEMAS, RecordingEntry, Stretch
+
+_GROUP_ROWS = 1 << 17
+# Integers that mostly rise from one row to the next take a byte or two as differences.
+_RISING = ("id", "line", "clock", "parent", "op", "launch", "src", "dst", "event", "producer", "dur", "self")
+
+
+def write_log(recordings: Sequence[Recording], digest: str, folder: Path) -> list[RecordingEntry]:
+    entries = [_entry(attach(recording)) for recording in recordings]
+    for table in SCHEMAS:
+        path, groups = folder / f"{table}.parquet", 0
+        with _writer(table, path) as writer:
+            for number, (recording, entry) in enumerate(zip(recordings, entries, strict=True)):
+                rows = _rows(recording, table)
+                for first in range(0, len(rows), _GROUP_ROWS):
+                    group = rows.slice(first, _GROUP_ROWS)
+                    keys = [pa.repeat(f"{digest}-{number}", len(group)), pa.repeat(recording.rank, len(group))]
+                    keys += [pa.array(np.arange(first, first + len(group)))] * (table == "events")
+                    writer.write_table(_typed([*keys, *group.columns], writer.schema), _GROUP_ROWS)
+                count = -(-len(rows) // _GROUP_ROWS)
+                entry["tables"][table] = Stretch(rows=len(rows), first_group=groups, groups=count)
+                groups += count
+        flush(path)
+    return entries
+
+
+def flush(path: Path) -> None:
+    """Have a file reach the disk before anything refers to it."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def _entry(recording: Recording) -> RecordingEntry:
+    return RecordingEntry(
+        format=recording.format,
+        rank=recording.rank,
+        truncated=recording.truncated,
+        features=sorted(recording.features),
+        tally={key: int(count) for key, count in recording.tally.items()},
+        extent=recording["extent"] and list(recording["extent"]),
+        has=[name for name in (*SCHEMAS["events"].names, *TABLES) if recording.has(name)],
+        tables={},
+    )
+
+
+def _rows(recording: Recording, table: str) -> pa.Table:
+    names = SCHEMAS[table].names
+    return next(recording.pieces("_tensors" if table == "tensors" else table, names))
+
+
+def _writer(table: str, path: Path) -> pq.ParquetWriter:
+    keys = {"recording": pa.string(), "rank": pa.int64()} | ({"id": pa.int32()} if table == "events" else {})
+    fields = [*pa.schema(keys), *SCHEMAS[table]]
+    fields = [
+        field.with_type(TEXT) if field.type == pa.string() and field.name not in FREE_TEXT else field
+        for field in fields
+    ]
+    rising = [field.name for field in fields if field.name in _RISING]
+    plain = [
+        field.name + ".list.element" * pa.types.is_list(field.type) for field in fields if field.name not in rising
+    ]
+    return pq.ParquetWriter(
+        path,
+        pa.schema(fields),
+        compression="zstd",
+        compression_level=3,
+        use_dictionary=plain,
+        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        write_statistics=[field.name for field in fields if field.name not in FREE_TEXT],
+        write_page_checksum=True,
+        store_schema=False,  # so that other readers see plain text, not Arrow's dictionaries
+    )
+
+
+def _typed(columns: Iterable[Column], schema: pa.Schema) -> pa.Table:
+    return pa.table([column.cast(field.type) for column, field in zip(columns, schema, strict=True)], schema=schema)
