@@ -49,7 +49,7 @@ def test_a_wrong_checksum_is_reported_and_loses_nothing(tmp_path):
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(LogError, match="cannot read gone.log"):
+    with pytest.raises(LogError, match=r"cannot read gone\.log"):
         list(Source(tmp_path / "gone.log", "gone.log").chunks())
 
 

@@ -101,11 +101,12 @@ def test_xprof(tmp_path):
         x("gemm", 63, 5, pid=2, args={"correlation_id": "8", "hlo_op": "dot"}),
         x("MemcpyH2D", 50, 5, pid=2, args={"memcpy_details": "kind_src:pinned kind_dst:device size:64 dest:0"}),
         x("dot", 63, 5, pid=2, tid=2),
+        x("PjitFunction(step)", 2.5, 79),
     ]
     [recording] = load(tmp_path, {"traceEvents": [*names, *events, {}]})
-    kinds = ["step", "op", "frame", "compile", "call", "marker", "op", "kernel", "copy", "mirror"]
+    kinds = ["step", "op", "frame", "compile", "call", "marker", "op", "kernel", "copy", "mirror", "phase"]
     assert (recording.format, recording.features, recording["kind"].to_pylist()) == ("xprof", {Feature.COMPILES}, kinds)
-    assert rows(recording, "number", "dur")[::5] == [(4, 90_000), (None, None)]
+    assert rows(recording, "number", "dur")[:6:5] == [(4, 90_000), (None, None)]
     assert rows(recording, "device", "stream", "launch", "bytes", "direction")[7:9] == [
         (3, 14, 4, None, None),
         (3, 14, None, 64, "HtoD"),

@@ -210,10 +210,11 @@ def test_a_compilation_lies_inside_an_op(tmp_path):
         op("aten::mm", 4, 1, [[2, 3], [3, 4]]),
         x("_compile.compile_inner (dynamo_timed)", 20, 10, "user_annotation"),
         x("compile_fx_inner (dynamo_timed)", 22, 5, "user_annotation"),
+        op("code_gen", 21, 7),
     ]
     [recording] = load(tmp_path, events)
     assert recording.features == {Feature.COMPILES}
-    assert [kind for (kind,) in rows(recording, "kind")] == ["op", "op", "compile", "op", "op", "compile", "compile"]
+    assert [kind for (kind,) in rows(recording, "kind")] == ["op", "op", "compile", "op", "op", *["compile"] * 3]
     assert rows(recording, "name", "clock", "dur")[4] == ("dynamo", 20_000, 10_000)
     assert recording["flops"].null_count == recording.size
 

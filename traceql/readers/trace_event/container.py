@@ -4,12 +4,13 @@ import json
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
-from traceql.readers.trace_event.pieces import Note, Piece
+from traceql.readers.trace_event.pieces import Piece
+from traceql.readers.trace_event.sifting import Note
 
 _MOST_ALIKE = 1000  # rows of `problems` with one message
 _LONGEST_HEADER = 16 << 20
@@ -127,6 +128,8 @@ class Container:
             return
         (row, line, _), text = self._pending, b"".join(self._parts).decode(errors="replace")
         self._pending, self._parts = None, []
+        if _SEPARATOR.fullmatch(text):
+            return
         while opening := _EVENTS_KEY.search(text):
             start = _still_open(_OBJECT, text[: opening.end()], "]}")
             self._between(text[: start or 0], line)
@@ -174,7 +177,9 @@ def _decode(text: str, position: int = 0) -> tuple[Any, int] | None:
 def _still_open(opening: re.Pattern[str], head: str, closing: str) -> int | None:
     """Where the value opens that is valid JSON once `closing` follows `head`."""
     whole = head + closing
-    for start in islice(reversed([found.start() for found in opening.finditer(head)]), 1024):
+    starts = [found.start() for found in opening.finditer(head)]
+    # Other output comes before it, and its own values after it; one or the other is short.
+    for start in chain(starts[:4], reversed(starts[4:][-256:])):
         found = _decode(whole, start)
         if found and found[1] == len(whole):
             return start

@@ -10,7 +10,8 @@ import pyarrow as pa
 from traceql.model.columns import Column, Ints, ints
 from traceql.readers.parallel import in_order
 from traceql.readers.trace_event.forms import LABELS, LAYOUT, TIMES, Form, Forms, masked
-from traceql.readers.trace_event.repair import OPENING, IncompleteError, read_object
+from traceql.readers.trace_event.repair import OPENING
+from traceql.readers.trace_event.sifting import Note, Sifter
 from traceql.readers.trace_event.values import Buffer, cut, nanoseconds
 
 _LONGEST_WITHOUT_EVENT = 8 << 20
@@ -19,14 +20,6 @@ _LONGEST_WITHOUT_EVENT = 8 << 20
 _FIRST_KEYS = np.zeros((256, 256), np.bool_)
 for _first, _second in b'ph na ca pi ti ts du ar at id tt td bp bi sc cn sf s"'.split():
     _FIRST_KEYS[_first, _second] = True
-
-
-class Note(NamedTuple):
-    """Something that stands in the file before the event at `row`, or concerns it."""
-
-    row: int
-    line: int
-    text: bytes
 
 
 class Details(NamedTuple):
@@ -39,14 +32,14 @@ class Details(NamedTuple):
 
 @dataclass
 class Piece:
-    """Rows and lines count from 0 within the piece."""
+    """The events of a stretch of the file, and what a `Sifter` found among them."""
 
     lines: int = 0
     columns: dict[str, Column] = field(default_factory=dict)
     details: Details = field(init=False)
-    between: list[Note] = field(default_factory=list)  # all text but events and their commas
+    between: list[Note] = field(default_factory=list)
     repairs: list[Note] = field(default_factory=list)
-    rest: bytes = b""  # the start of an object that ends in a later piece
+    rest: bytes = b""
 
 
 def pieces(chunks: Iterable[bytes]) -> Iterator[Piece]:
@@ -116,55 +109,13 @@ def _scan(data: Buffer, final: bool, known: Forms) -> Piece:
     codes, forms = _forms_of(data, bounds, known)
     if bounds[0] or not all(forms):
         sound = np.array([form is not None for form in forms], np.bool_)[codes]
-        data, bounds = _sift(bytes(data), bounds, sound, final, piece)
+        sifter = Sifter(bytes(data), bounds, codes, sound, final)
+        data, bounds = sifter.sift()
+        piece.between, piece.repairs, piece.rest = sifter.between, sifter.repairs, sifter.rest
+        piece.lines -= piece.rest.count(b"\n")
         codes, forms = _forms_of(data, bounds, known)
     _cut_fields(data, bounds[:-1], codes, [form for form in forms if form], piece)
     return piece
-
-
-def _sift(data: bytes, bounds: Ints, sound: np.ndarray, final: bool, piece: Piece) -> tuple[bytes, Ints]:
-    """Nothing but valid events, and their bounds. All else is noted in `piece`."""
-    places = bounds.tolist()
-    stops = np.append(np.flatnonzero(~sound), len(sound))
-    stretch_ends = stops[np.searchsorted(stops, np.arange(len(sound)))].tolist()
-    sound_at = {places[index]: index for index in np.flatnonzero(sound).tolist()}
-    kept: list[bytes] = []
-    lengths: list[int] = []
-    done = position = counted = line = 0
-
-    def note(notes: list[Note], place: int, text: bytes) -> None:
-        nonlocal counted, line
-        line, counted = line + data.count(b"\n", counted, place), place
-        notes.append(Note(len(lengths), line, text))
-
-    def pass_over(end: int) -> None:
-        if end > done:
-            note(piece.between, done, data[done:end])
-
-    while opening := OPENING.search(data, position):
-        start = opening.start()
-        if (first := sound_at.get(start)) is not None:
-            pass_over(start)
-            done = position = places[stretch_ends[first]]
-            kept.append(data[start:done])
-            lengths += np.diff(bounds[first : stretch_ends[first] + 1]).tolist()
-            continue
-        try:
-            found = read_object(data, start, final)
-        except IncompleteError:
-            data, piece.rest = data[:start], data[start:]
-            piece.lines -= piece.rest.count(b"\n")
-            break
-        position = found.end if found else start + 1
-        if found and found.event:
-            pass_over(start)
-            for repair in found.repairs:
-                note(piece.repairs, start, repair.encode())
-            kept.append(found.event)
-            lengths.append(len(found.event))
-            done = position
-    pass_over(len(data))
-    return b"".join(kept), np.cumsum([0, *lengths])
 
 
 def _cut_fields(data: Buffer, starts: Ints, codes: Ints, forms: list[Form], piece: Piece) -> None:

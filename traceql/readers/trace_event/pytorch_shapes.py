@@ -11,6 +11,7 @@ from traceql.model import flops
 from traceql.model.columns import Column
 from traceql.model.flops import Work
 from traceql.model.schema import Kind
+from traceql.readers.trace_event.containment import within
 from traceql.readers.trace_event.shapes import (
     Shape,
     Tensor,
@@ -20,7 +21,6 @@ from traceql.readers.trace_event.shapes import (
     tensor_table,
     work_columns,
 )
-from traceql.readers.trace_event.torch_compile import within
 from traceql.readers.trace_event.trace import Trace
 from traceql.readers.trace_event.values import parsed
 

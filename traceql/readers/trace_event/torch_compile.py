@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from traceql.model.columns import Column, Ints, Mask
+from traceql.model.columns import Column
 from traceql.model.schema import Feature, Kind
-from traceql.readers.trace_event.matching import enclosing, pick
+from traceql.readers.trace_event.containment import around, holding, outermost, within
 from traceql.readers.trace_event.trace import Trace
 from traceql.readers.trace_event.values import Labels
 
@@ -25,36 +25,18 @@ def interpret(trace: Trace) -> None:
     if not compiling.any():
         return
     trace.kind[compiling] = Kind.COMPILE
+    # Recent versions also record each stage as an operator.
+    ops, compiles = trace.of_kind(Kind.OP), trace.of_kind(Kind.COMPILE)
+    ops = ops[holding(trace, ops, compiles)]
+    twinned = trace.name[ops].codes_in(trace.name.extract(r"^(?P<stage>.*) \(dynamo_timed\)$")) >= 0
+    trace.kind[ops[twinned | within(trace, ops, compiles)]] = Kind.COMPILE
     trace.kind[on_host & trace.name.matching(f"^{_CALL}$")] = Kind.OP
-    # Where no op stands around a compilation, the call that compiled gets the one that newer versions would write.
+
+    # Where no op stands around a compilation, the call that compiled gets the one that recent versions would write.
     compiles = trace.of_kind(Kind.COMPILE)
-    compiles = compiles[np.lexsort((-trace.end(compiles), trace.clock[compiles], trace.track(compiles)))]
-    outermost = compiles[_first_of_nest(trace, compiles)]
-    trace.wrap(outermost[~within(trace, outermost, trace.of_kind(Kind.OP))], _CALL, Kind.OP)
+    compiles = compiles[outermost(trace, compiles)]
+    trace.wrap(compiles[~within(trace, compiles, trace.of_kind(Kind.OP))], _CALL, Kind.OP)
     trace.defer(["cache"], lambda _: _caches(trace))
-
-
-def _first_of_nest(trace: Trace, ordered: Ints) -> Mask:
-    first = np.ones(len(ordered), np.bool_)
-    for events in np.split(np.arange(len(ordered)), np.flatnonzero(np.diff(trace.track(ordered))) + 1):
-        ends = trace.limit(ordered[events])
-        first[events[1:]] = ends[1:] > np.maximum.accumulate(ends)[:-1]
-    return first
-
-
-def _around(trace: Trace, events: Ints, others: Ints) -> Ints:
-    """The innermost of `others` on the same track that is running when each event starts."""
-    others = others[np.argsort(-trace.limit(others), kind="stable")]
-    found = enclosing(
-        trace.track(others), trace.clock[others], trace.limit(others) - 1, trace.track(events), trace.clock[events]
-    )
-    return pick(others, found)
-
-
-def within(trace: Trace, events: Ints, others: Ints) -> Mask:
-    """Whether each event starts and ends inside one of `others`, on the same track."""
-    around = _around(trace, events, others)
-    return (around >= 0) & (trace.limit(around) >= trace.limit(events))
 
 
 def _caches(trace: Trace) -> dict[str, Column]:
@@ -62,9 +44,9 @@ def _caches(trace: Trace) -> dict[str, Column]:
     compiles = trace.of_kind(Kind.COMPILE)
     words = trace.name.extract("^(?:fx_graph|autograd)_cache_(?P<state>hit|miss)$")
     instants = np.flatnonzero(words.codes >= 0)
-    around = _around(trace, instants, compiles)
+    owners = around(trace, instants, compiles)
     codes = np.full(trace.size, -1)
-    codes[around[around >= 0]] = words.codes[instants[around >= 0]]
+    codes[owners[owners >= 0]] = words.codes[instants[owners >= 0]]
 
     rows = np.where(trace.ends[compiles] >= 0, trace.ends[compiles], trace.rows[compiles])
     order = np.argsort(rows)

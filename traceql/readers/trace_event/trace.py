@@ -142,7 +142,7 @@ class Trace:
         self.status[unfinished] = Status.UNFINISHED
 
         def count(cases: Mask, severity: str, message: str) -> None:
-            self.document.count(np.count_nonzero(cases), severity, message)
+            self.document.count(int(np.count_nonzero(cases)), severity, message)
 
         count(unfinished, "warning", "slices that begin and never end")
         count(self.clock == NONE, "warning", "events whose time is missing, zero or absurd, and so unknown")

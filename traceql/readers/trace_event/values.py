@@ -34,7 +34,7 @@ def cut(data: Buffer, starts: Ints, lengths: Ints) -> Column:
     offsets[-1] = min(len(data), 3 * int(lengths.sum()))
     alternating = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
     present = pa.py_buffer(np.packbits(lengths > 0, bitorder="little"))
-    places = pa.py_buffer(np.arange(1, 2 * len(starts), 2, np.int32))
+    places = pa.py_buffer(np.arange(1, 2 * len(starts), 2, dtype=np.int32))
     return pc.take(alternating, pa.Array.from_buffers(pa.int32(), len(starts), [present, places]), boundscheck=False)
 
 

@@ -5,9 +5,11 @@ import numpy as np
 from traceql.model.columns import Column, links
 from traceql.model.schema import DEVICE_WORK, Feature, Kind
 from traceql.readers.trace_event import gpu_calls
+from traceql.readers.trace_event.containment import outermost
 from traceql.readers.trace_event.trace import Trace
 from traceql.readers.trace_event.values import NONE
 
+_MOST_EXPORTED = 1_000_000
 _JITTED = r"^PjitFunction\("
 _COMPILING = r"^(backend_compile\w*|PJRT_Client_Compile|XlaCompile\w*|lower_\w+_computation|trace_to_jaxpr\w*)$"
 _HOST_KINDS = {
@@ -34,8 +36,14 @@ def interpret(trace: Trace) -> None:
     host[trace.having("correlation_id")] = Kind.CALL
     host[trace.having("step_num")] = Kind.STEP
     trace.kind = np.where(trace.spans, np.where(trace.on_host, host, _device_kinds(trace)), Kind.MARKER).astype(np.int8)
-    if name.matching(_JITTED).any() or (trace.kind == Kind.COMPILE).any():
+    # JAX records each call twice, and the calls inside it are only being traced.
+    jitted = np.flatnonzero(name.matching(_JITTED) & (trace.kind == Kind.OP))
+    trace.kind[jitted[~outermost(trace, jitted)]] = Kind.PHASE
+    if len(jitted) or (trace.kind == Kind.COMPILE).any():
         trace.features.add(Feature.COMPILES)
+
+    if trace.size == _MOST_EXPORTED:
+        trace.document.report("warning", f"xprof exports only {_MOST_EXPORTED:,} events, so later ones may be missing")
 
     steps = trace.of_kind(Kind.STEP)
     trace.defer(["number"], lambda _: {"number": trace.column(steps, trace.integers(steps, "step_num"))})
