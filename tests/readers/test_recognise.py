@@ -84,6 +84,13 @@ def test_a_log_is_recognised_after_any_amount_of_other_output(save, format):
     assert recognise(save("Collecting packages\n" * 50_000 + LOGS[format])) == format
 
 
+def test_progress_text_counts_only_where_there_is_no_other_format(save):
+    progress = "Epoch: 0, Batch: 10, loss: 0.693\n" * 10_000
+    assert recognise(save(progress)) == "exla"
+    (run,) = read(save(progress + LOGS["ccv"]))
+    assert (run.format, run["problems"]["severity"].to_pylist()) == ("ccv", ["info"])
+
+
 @pytest.mark.parametrize(
     "prose",
     [

@@ -19,6 +19,7 @@ from traceql.readers.source import Source
 class Format(NamedTuple):
     title: str
     signature: str  # an RE2 pattern for a record, not a mention of one, however its line is wrapped
+    hint: str | None = None  # one that other programs print too, so it counts only in a file with no signature
 
 
 _COLOUR = r"(?:\x1b\[[\d;]*m)*"
@@ -30,12 +31,14 @@ FORMATS = {
     "exla": Format(
         "EXLA / Axon",
         rf"\[(?:debug|info|warn|warning)\]{_COLOUR} +{_COLOUR}(?:EXLA \w|Axon(?:\.Loop| finished) |XLA service 0x"
-        r"|Forwarding options: \[)|Batch: \d+, +[^:\n]{1,80}: +(?:-?\d+\.\d{3}|NaN|-?Inf)",
+        r"|Forwarding options: \[)",
+        hint=r"Batch: \d+, +[^:\n]{1,80}: +(?:-?\d+\.(?:\d{7}|\d{3})\b|NaN|-?Inf)",
     ),
     "cudnn": Format("cuDNN and cuBLAS", r"(?:[Cc]uDNN|cuBLAS) \(v[\d. ]+\) function |\[cublasLt\]\[|\[HIPBLASLT\]\["),
     "ccv": Format("ccv NNC", r"CCV_NNC_\w+(?: \[\d+\])?: \[\d+\] -> \[\d+\]"),
     "singa": Format("SINGA", r"EnterBuffStart, \d|EnterEXEC[ |]*(?:\r?\n|\z|[Ee]nter)"),
 }
+_SIGNATURES = {name: format.signature for name, format in FORMATS.items()}
 READABLE = "TraceQL reads " + ", ".join(format.title for format in FORMATS.values()) + "; plain or compressed."
 
 OTHER_OUTPUT = "other_output"  # a column of text that a reader may add to its first recording
@@ -52,22 +55,24 @@ _LONGEST_SIGNATURE = 256
 
 def recognise(source: Source) -> str:
     """The format whose signature comes first, however much other output stands before it."""
-    window = b""
+    hints = {name: format.hint for name, format in FORMATS.items() if format.hint}
+    hinted, window = None, b""
     with closing(_windows(source, _SCAN_SIZE)) as windows:  # type: ignore[type-var]
         for number, window in enumerate(windows):
-            if not (names := _formats_in(pa.array([window]), list(FORMATS))):
-                continue
-            places = {name: pc.find_substring_regex(window, FORMATS[name].signature).as_py() for name in names}
-            name = min(places, key=places.__getitem__)
-            before = window[: places[name]].lstrip().split(b"\n")[:-1]
-            opens_the_file = not number and len(before) <= 2 and all(line.strip() for line in before)
-            if _QUOTING_NAME.search(source.name) and not opens_the_file:
-                raise NotALogError(
-                    f"{source.name} is a document or program that quotes {FORMATS[name].title} records; "
-                    f"to read it as a log, use --reader {name}"
-                )
-            return name
-    raise NotALogError(f"{source.name} {'is not in a format that is known' if window else 'is empty'}. {READABLE}")
+            if found := _first_match(window, _SIGNATURES, not number):
+                break
+            hinted = hinted or _first_match(window, hints, not number)
+        else:
+            found = hinted
+    if not found:
+        raise NotALogError(f"{source.name} {'is not in a format that is known' if window else 'is empty'}. {READABLE}")
+    name, opens_the_file = found
+    if _QUOTING_NAME.search(source.name) and not opens_the_file:
+        raise NotALogError(
+            f"{source.name} is a document or program that quotes {FORMATS[name].title} records; "
+            f"to read it as a log, use --reader {name}"
+        )
+    return name
 
 
 def read(source: Source, reader: str | None = None) -> list[Recording]:
@@ -97,8 +102,8 @@ def _passed_over(source: Source, recordings: list[Recording]) -> Iterable[Column
 
 
 def _unread_formats(texts: Iterable[Column], reader: str) -> pa.Table:
-    others = [name for name in FORMATS if name not in (reader, "nsight")]
-    found = set().union(*in_order(lambda text: _formats_in(text, others), texts))
+    others = {name: signature for name, signature in _SIGNATURES.items() if name != reader}
+    found = set().union(*in_order(lambda text: _matching(text, others), texts))
     messages = [
         f"the file also holds {FORMATS[name].title} records, which were not read; --reader {name} reads them"
         for name in others
@@ -115,8 +120,18 @@ def _windows(source: Source, size: int) -> Iterator[bytes]:
         yield window
 
 
-def _formats_in(texts: Column, names: list[str]) -> list[str]:
-    def holds_any(*names: str) -> bool:
-        return pc.any(pc.match_substring_regex(texts, "|".join(FORMATS[name].signature for name in names))).as_py()
+def _first_match(window: bytes, patterns: dict[str, str], starts_the_file: bool) -> tuple[str, bool] | None:
+    """The format that comes first, and whether the file opens with it rather than with a title or a paragraph."""
+    names = _matching(pa.array([window]), patterns)
+    if not names:
+        return None
+    place, name = min((pc.find_substring_regex(window, patterns[name]).as_py(), name) for name in names)
+    before = window[:place].lstrip().split(b"\n")[:-1]
+    return name, starts_the_file and len(before) <= 2 and all(line.strip() for line in before)
 
-    return [name for name in names if holds_any(name)] if len(texts) and holds_any(*names) else []
+
+def _matching(texts: Column, patterns: dict[str, str]) -> list[str]:
+    def holds(pattern: str) -> bool:
+        return pc.any(pc.match_substring_regex(texts, pattern)).as_py()
+
+    return [name for name in patterns if holds(patterns[name])] if holds("|".join(patterns.values())) else []

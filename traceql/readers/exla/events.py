@@ -30,7 +30,8 @@ _MS = 1_000_000
 class Events:
     """Each entry gives one event, except that a span's two lines give one and a call's first line gives two.
 
-    Attributes that are rows of the entries have plural names; `row` turns them into rows of the events.
+    `row` turns a row of the entries into one of the events, and `entry` turns it back. Plural attributes are rows of
+    the entries; `op` and `span` are the events of `calls` and `openers`.
     """
 
     def __init__(self, entries: Entries) -> None:
