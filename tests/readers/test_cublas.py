@@ -89,6 +89,16 @@ def test_arrays_of_pointers_are_no_tensors(load):
     assert (rows(recording, "flops"), len(recording["tensors"])) == ([(3 * PRODUCT,)], 0)
 
 
+def test_flags(load):
+    text = call("cublasSetMathMode", mode="CUBLAS_A | CUBLAS_B(19)").replace("_OP_MATH", "_OP_MATH | CUBLAS_B")
+    args = json.loads(load(text)["args"][0].as_py())
+    assert (args["mode"], args["mathMode"]) == ("CUBLAS_A | CUBLAS_B", "CUBLAS_TF32_TENSOR_OP_MATH | CUBLAS_B")
+
+
+def test_an_lt_line_has_a_process_only_where_the_log_shows_it(load):
+    assert load(gemm() + matmul() + matmul(thread=99))["process"].to_pylist() == ["7", "7", None]
+
+
 def test_gemv(load):
     recording = load(call("cublasDgemv_v2", trans="CUBLAS_OP_T(1)", m=5, n=6, A=pointer(1), x=pointer(2), y=pointer(3)))
     assert rows(recording, "flops", "m", "n", "k") == [(60, 6, 1, 5)]

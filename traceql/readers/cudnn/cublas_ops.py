@@ -38,7 +38,7 @@ def classic(call: Parameter) -> Operation:
 def light(call: Parameter) -> Operation:
     """cuBLASLt's D = alpha A B + beta C, or its transform C = alpha A + beta B. Defaults are not printed."""
     *inputs, output = list("ABCD" if call.name.lower().endswith("matmul") else "ABC")
-    if call["beta"].value == 0:
+    if call["beta"].value in (None, 0):
         inputs.pop()
     operands = []
     for name in (*inputs, output):

@@ -1,9 +1,8 @@
 """Which records belong together: a call and its return, its report, its inner calls, and its echoes in cuBLASLt."""
 
 import numpy as np
-import pyarrow.compute as pc
 
-from traceql.model.columns import Ints, Mask, ints
+from traceql.model.columns import Ints, Mask
 from traceql.readers.cudnn.ranges import group_codes
 from traceql.readers.cudnn.records import Records
 from traceql.readers.cudnn.scan import NO_CLOCK, Scan
@@ -68,9 +67,8 @@ def originals_of(log: Scan, records: Records, ops: Mask) -> Ints:
         return found
 
     def address(label: str) -> Ints:
-        return log.pointers_after(label, np.where(ops, records.find(log, label, Line.PARAMETER, Line.LT), -1)).view(
-            np.int64
-        )
+        lines = records.find(log, label, Line.PARAMETER, Line.LT)
+        return log.pointers_after(label, np.where(ops, lines, -1)).view(np.int64)
 
     a, b, c, d = (address(rf" {name}(?:=|(?:array)?: type=[^;]*; val=)") for name in "ABCD")
     matrices = (a + b, np.where(d != 0, d, c))  # a library may swap A and B
@@ -88,29 +86,20 @@ def originals_of(log: Scan, records: Records, ops: Mask) -> Ints:
                 found[echoes], taken[originals] = originals, True
 
     match(apis, traces, records.thread.codes)
-    process = np.where(classic, records.process.codes, _process_of_thread(records))
+    process = records.process.codes
     match(classic, apis | traces, process)
     match(classic, (apis | traces) & (process < 0))
     return found
 
 
 def counted(log: Scan, records: Records, ops: Mask, originals: Ints) -> Mask:
-    """One entry for each multiplication: the topmost, but for hipBLASLt's Api line, which gives no sizes."""
+    """One entry for each multiplication: the topmost, unless that is an Api line with no sizes."""
     tops = ops & (originals < 0)
     echoes = np.flatnonzero(originals >= 0)
     opaque = log.having(r"^[^ ]*\]\[Api\]\[.* Adesc=[^[]", Line.LT)[log.codes[records.first[originals[echoes]]]]
     echoes = echoes[opaque & tops[originals[echoes]]]
     tops[originals[echoes]], tops[echoes] = False, True
     return tops
-
-
-def _process_of_thread(records: Records) -> Ints:
-    """cuBLASLt prints only a thread's id. A main thread has that of its process; cuDNN's footers tell of others."""
-    thread, process = records.thread, records.process
-    owner = np.append(ints(pc.index_in(thread.words, process.words)), -1)
-    stated = process.codes >= 0
-    owner[thread.codes[stated]] = process.codes[stated]
-    return owner[thread.codes]
 
 
 def _in_turn(upper: Mask, lower: Mask, *keys: Ints) -> tuple[Ints, Ints]:

@@ -20,7 +20,7 @@ _REASON = re.compile(r"(CUDNN_STATUS_\w+); Reason: ?(.*)")
 _LT_LINE = re.compile(r"[^[]*\[\w+\](?:\[[^]]+\])?\[(\w+)\]\[[\w:]+\]\s*(.*)")
 _LT_TOKEN = re.compile(rf"(\w+)(?:\[out\])?=(?:(\[[-\d, {SIZE}]*\])|(\[)|([^\s\]]*))|\]")
 _ADDRESS = re.compile(rf"(?:POINTER \(IN HEX:)?(?:0[xX])*(?:{POINTER}(\d+){POINTER}|\(nil\)|0{{16}}|(?<=[xX])0+)\)?")
-_ENUM = re.compile(r"([A-Za-z][\w|]*) ?\((?:-?\d+|0x\w+)\)")
+_ENUM = re.compile(r"([A-Za-z]\w*(?: ?\| ?\w+)*) ?\((?:-?\d+|0x\w+)\)")
 
 
 def parse(name: str, lines: list[str]) -> Parameter:
@@ -59,7 +59,7 @@ def _remarks(lines: list[str]) -> Iterator[Parameter]:
         yield Parameter("reasons", value=[{"status": found[1], "reason": found[2]} for found in reasons])
     if handle := re.search(rf"Handle\D*?(?:0x)*{POINTER}(\d+)", lines[-1].partition("StreamId")[0]):
         yield Parameter("handle", value=Pointer(int(handle[1])))
-    if mode := re.search(r"MathMode=([\w|]+)", lines[-1]):
+    if mode := re.search(r"MathMode=(.+)", lines[-1]):
         yield Parameter("mathMode", value=mode[1])
     if version := re.search(r"\(v([\d. ]+)\)", lines[0]):
         yield Parameter("version", value=version[1])

@@ -125,11 +125,21 @@ def _fields(log: Scan, first: Ints, last: Ints) -> dict[str, Words]:
 
     header, footer = groups(Line.HEADER, syntax.HEADER), groups(Line.FOOTER, syntax.FOOTER)
     lt = groups(Line.LT, syntax.LT)
+    thread = words([footer, lt], "thread", last)
     return {
         **{field: words([header, lt], field, first) for field in ("name", "library", "level")},
-        **{field: words([footer], field, last) for field in ("process", "device")},
-        "thread": words([footer, lt], "thread", last),
+        "thread": thread,
+        "process": _completed(words([footer], "process", last), thread),
+        "device": words([footer], "device", last),
     }
+
+
+def _completed(process: Words, thread: Words) -> Words:
+    """cuBLASLt prints only a thread's id. A main thread has that of its process; cuDNN's footers tell of others."""
+    owner = np.append(ints(pc.index_in(thread.words, process.words)), -1)
+    stated = process.codes >= 0
+    owner[thread.codes[stated]] = process.codes[stated]
+    return Words(np.where(stated, process.codes, owner[thread.codes]), process.words)
 
 
 def _problems(log: Scan, forms: Ints, incomplete: Ints, strays: Ints, headers: Ints) -> list[pa.Table]:

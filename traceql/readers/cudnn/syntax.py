@@ -27,11 +27,11 @@ _LETTER = r"(?:\b[IWEiwe]!)?[ \t\xa0]*"
 _FORMS = {
     Line.HEADER: r"(?:[Cc]uDNN|cuBLAS) \(v[\d. ]+\) function [^(]*\w\(.*?\) called:",
     Line.PARAMETER: r"[\w.\[\]=]*: (?:(?:type|location)=[^;]*; (?:val|addr|streamId)="
-    r'(?:.*;|POINTER \(IN HEX:\S*\)|[^\s|"\\]+)|type=[\w *]+:)',
+    r'(?:.*;|POINTER \(IN HEX:\S*\)|[^\s|"\\]+(?: \| [A-Z][\w()]+)*)|type=[\w *]+:)',
     Line.REASON: r"(?:Error|Warning|Info): CUDNN_STATUS_\w+; Reason:.*",
     Line.TIME: r"Time: 0000-00-00T00:00:00",
     Line.FOOTER: r"Process(?:=|: )\d+[;,] Thread(?:=|: )\d+[;,] GPU(?:=|: )\w+[;,] Handle(?:=|: )"
-    r"(?:[^.]*\.|POINTER \(IN HEX:\S*\)(?:; StreamId=[^;]*; MathMode=[\w|]+)?)",
+    r"(?:[^.]*\.|POINTER \(IN HEX:\S*\)(?:; StreamId=[^;]*; MathMode=\w+(?: ?\| ?[A-Z]\w+)*)?)",
     Line.LT: r"\[(?:cublasLt|HIPBLASLT)\](?:\[\d+\])?\[[A-Za-z]+\]\[[\w:]+\].*",
     Line.FILLER: r"COMPILED WITH:|Info: Traceback contains|└ @ ",
 }

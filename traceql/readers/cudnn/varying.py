@@ -53,9 +53,8 @@ def lift_clocks(data: Bytes) -> tuple[Ints, Ints]:
     own = _holds(data, at - 3, b"e: ") | _holds(data, at + _WHOLE_SECONDS, b"][")
     _blank_stamps(data, at[~own & ((data[at - 1] <= ord("\n")) | (data[at - 2] <= ord("\n")))])
     at = at[own]
-    stamps = (
-        _windows(data, len(_STAMP))[at].view(np.uint8).reshape(-1, len(_STAMP)).T.copy()
-    )  # a row for each place in the stamp
+    # A row for each place in the stamp.
+    stamps = _windows(data, len(_STAMP))[at].view(np.uint8).reshape(-1, len(_STAMP)).T.copy()
     digits = stamps - np.uint8(ord("0"))
     sound = (digits < 10) | ~_IS_DIGIT[:, None]
     fraction = sound[_WHOLE_SECONDS:].all(axis=0) & (stamps[_WHOLE_SECONDS] == ord("."))
@@ -87,7 +86,7 @@ def lift_pointers(data: Bytes) -> tuple[Ints, Pointers]:
     values = packed >> (64 - 4 * length).astype(np.uint64)
     lifted = (values != 0) & ((length == 16) | (data[at - 1] != ord("=")))
     length *= lifted
-    for size in np.flatnonzero(np.bincount(length)[1:]) + 1:
+    for size in (np.flatnonzero(np.bincount(length)[1:]) + 1).tolist():
         _windows(data, size)[at[length == size]] = np.void(POINTER.encode() * size)
     return at[lifted], values[lifted]
 
