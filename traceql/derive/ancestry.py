@@ -1,8 +1,9 @@
 """Looking up and down the tree of events, without ever listing the pairs of ancestor and descendant."""
 
 import numpy as np
+import pyarrow as pa
 
-from traceql.model.columns import Column, Ints, Mask, ints, links, nullable
+from traceql.model.columns import Column, Ints, Mask, ints, links, nullable, nulls
 from traceql.model.recording import Recording
 from traceql.model.schema import DEVICE_WORK, Feature, Kind
 
@@ -76,4 +77,4 @@ def self_device_time(recording: Recording) -> dict[str, Column]:
 
 
 def _none(recording: Recording, recorded: bool) -> Column:
-    return nullable(np.zeros(recording.size, np.int64), np.full(recording.size, recorded))
+    return nullable(np.zeros(recording.size, np.int64)) if recorded else nulls(recording.size, pa.int64())

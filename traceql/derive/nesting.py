@@ -1,31 +1,43 @@
 """Which event stands inside which, by time."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 
-from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable
+from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable, stretches
 from traceql.model.recording import Recording
 from traceql.model.schema import DEVICE_WORK, Kind, Status
+from traceql.model.spool import keep
 
 _NEVER = np.iinfo(np.int64).max
 
 
 def parents(recording: Recording) -> dict[str, Column]:
-    start, track = ints(recording["clock"], 0), ints(recording["track"])
+    start, track, timed = keep(ints(recording["clock"], 0)), keep(ints(recording["track"])), known(recording["clock"])
     unfinished = ints(recording["status"]) == Status.UNFINISHED
-    end = np.where(unfinished, _NEVER, start + ints(recording["dur"], 0))
-    spans = known(recording["dur"]) | unfinished
-    on_host = (track >= 0) & known(recording["clock"])
+    end = start + ints(recording["dur"], 0)
+    end[unfinished] = _NEVER
+    end, spans, on_host = keep(end), known(recording["dur"]) | unfinished, (track >= 0) & timed
     parent = ints(recording["launch"]).copy()
 
-    rows = np.flatnonzero(on_host)
-    parent[rows] = _innermost(rows, track, start, end, spans)
+    for rows in _windows(on_host, start, end):
+        parent[rows] = _innermost(rows, track, start, end, spans)
 
     # PyTorch runs the backward pass on another thread, which has no labels of its own.
-    labels = on_host & spans & recording.of_kind(Kind.ANNOTATION, Kind.STEP)
-    rows = np.flatnonzero(labels | (on_host & (parent < 0)))
-    label = _innermost(rows, ints(recording["process"]), start, end, labels)
-    parent[rows] = np.where(parent[rows] < 0, label, parent[rows])
+    labels, process = on_host & spans & recording.of_kind(Kind.ANNOTATION, Kind.STEP), ints(recording["process"])
+    for rows in _windows(labels | (on_host & (parent < 0)), start, end):
+        parent[rows] = np.where(parent[rows] < 0, _innermost(rows, process, start, end, labels), parent[rows])
     return {"parent": links(parent)}
+
+
+def _windows(chosen: Mask, start: Ints, end: Ints) -> Iterator[Ints]:
+    """The chosen events that touch each of several spans of time. What covers an event is in its windows too."""
+    count = len(stretches(int(chosen.sum())))
+    sample = np.sort(start[::64][chosen[::64]]) if count > 1 else start[:0]
+    cuts = sample[np.arange(1, count) * len(sample) // count].tolist() if len(sample) else []
+    for first, last in pairwise([-_NEVER, *cuts, _NEVER]):
+        yield np.flatnonzero(chosen & (start <= last) & (end >= first))
 
 
 def _innermost(rows: Ints, lane: Ints, start: Ints, end: Ints, can_hold: Mask) -> Ints:
@@ -51,16 +63,16 @@ def _innermost(rows: Ints, lane: Ints, start: Ints, end: Ints, can_hold: Mask) -
 
 
 def self_time(recording: Recording) -> dict[str, Column]:
-    parent, track = ints(recording["parent"]), ints(recording["track"])
-    start, dur = ints(recording["clock"], 0), ints(recording["dur"], 0)
-    on_host = ~recording.of_kind(*DEVICE_WORK, Kind.MIRROR)
-    children = np.flatnonzero((parent >= 0) & (dur > 0) & (track[parent] == track) & on_host)
-    children = children[np.lexsort((start[children], parent[children]))]
-    covers = dur[children]
-    # Siblings can cross. A text log has no tracks: its timestamps are coarser than its durations, which simply add up.
-    this, before = children[1:], children[:-1]
-    shared = np.maximum(start[before] + dur[before] - start[this], 0)
-    covers[1:] -= np.where((parent[this] == parent[before]) & (track[this] >= 0), shared, 0)
+    parent, track = keep(ints(recording["parent"])), keep(ints(recording["track"]))
+    start, dur = keep(ints(recording["clock"], 0)), keep(ints(recording["dur"], 0))
+    counted = (dur > 0) & (track[parent] == track) & ~recording.of_kind(*DEVICE_WORK, Kind.MIRROR)
     own = dur.copy()
-    np.subtract.at(own, parent[children], covers)
-    return {"self": nullable(np.maximum(own, 0), known(recording["dur"]))}
+    for holders in stretches(recording.size):
+        children = np.flatnonzero(counted & (parent >= holders.start) & (parent < holders.stop))
+        children = children[np.lexsort((start[children], parent[children]))]
+        covers, this, before = dur[children], children[1:], children[:-1]
+        # Siblings can cross. A text log has no tracks: its times are coarser than its durations, which just add up.
+        shared = np.maximum(start[before] + dur[before] - start[this], 0)
+        covers[1:] -= np.where((parent[this] == parent[before]) & (track[this] >= 0), shared, 0)
+        np.subtract.at(own, parent[children], covers)
+    return {"self": nullable(np.maximum(own, 0, out=own), known(recording["dur"]))}

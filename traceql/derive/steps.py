@@ -4,7 +4,7 @@ import numpy as np
 
 from traceql.derive.ancestry import nearest_above
 from traceql.derive.intervals import covered
-from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable
+from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable, stretches
 from traceql.model.recording import Recording
 from traceql.model.schema import DEVICE_WORK, Kind
 
@@ -27,15 +27,19 @@ def steps(recording: Recording) -> dict[str, Column]:
 
 def _step_by_time(recording: Recording, marked: Mask) -> Ints:
     """The last step of its process to start, if that still ran when the event began."""
-    start, process, timed = ints(recording["clock"], 0), ints(recording["process"]), known(recording["clock"])
-    dur, open_ended = ints(recording["dur"], 0), ~known(recording["dur"])
     step = np.full(recording.size, -1, np.int32)
-    for label in np.unique(process[marked]):
-        rows = np.flatnonzero((process == label) & timed)
-        own = rows[marked[rows]]
+    if not marked.any():
+        return step
+    start, process, timed = ints(recording["clock"], 0), ints(recording["process"]), known(recording["clock"])
+    for label in np.unique(process[marked & timed]):
+        chosen = (process == label) & timed
+        own = np.flatnonzero(chosen & marked)
         own = own[np.argsort(start[own], kind="stable")]
-        last = np.append(own, -1)[np.searchsorted(start[own], start[rows], side="right") - 1]
-        step[rows] = np.where(open_ended[last] | (start[rows] < start[last] + dur[last]), last, -1)
+        begins, lengths = start[own], ints(recording["dur"].take(own), np.iinfo(np.int64).max)
+        for part in stretches(recording.size):
+            rows = np.flatnonzero(chosen[part]) + part.start
+            last = np.searchsorted(begins, start[rows], side="right") - 1
+            step[rows] = np.where((last >= 0) & (start[rows] - begins[last] < lengths[last]), own[last], -1)
     return step
 
 

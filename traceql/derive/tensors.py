@@ -4,28 +4,39 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable, whole
+from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable, stretches, whole
 from traceql.model.dtypes import BITS
 from traceql.model.recording import Recording
+from traceql.model.spool import keep
 
 
 def tensor_uses(recording: Recording) -> dict[str, pa.Table]:
     tensors = recording["tensors"]
-    columns = {name: whole(tensors[name]) for name in tensors.column_names}
-    op, written = ints(columns["op"]), is_written(tensors)
-    elements, counted = _elements(columns["shape"])
-    widths = np.array([BITS.get(name, 0) for name in columns["dtype"].dictionary.to_pylist()] + [0])
-    bits = widths[ints(columns["dtype"])]
-    inferred = links(np.where(written, op, last_writers(tensors)))
-    columns |= {
-        "slots": nullable(_slots(op * np.int64(2) + written, ints(columns["slot"]))),
-        "elements": nullable(elements, counted),
-        "bytes": nullable((elements * bits + 7) // 8, counted & (bits > 0)),
-        "has_nan": _any_value(columns["values"], np.isnan),
-        "has_inf": _any_value(columns["values"], np.isinf),
-        "producer": pc.coalesce(columns["producer"], inferred),
-    }
-    return {"_tensors": pa.table(columns)}
+    op, written = keep(ints(tensors["op"])), is_written(tensors)
+    writers = keep(last_writers(tensors))
+    slots = np.zeros((2, recording.size), np.int32)
+    parts = [(rows, tensors[rows]) for rows in stretches(len(tensors))]
+    for rows, part in parts:
+        np.maximum.at(
+            slots.reshape(-1), written[rows] * recording.size + op[rows], ints(part["slot"]).astype(np.int32) + 1
+        )
+
+    def extended(rows: slice, part: pa.Table) -> pa.Table:
+        columns = {name: whole(part[name]) for name in ("shape", "dtype", "values", "producer")}
+        elements, counted = _elements(columns["shape"])
+        widths = np.array([BITS.get(name, 0) for name in columns["dtype"].dictionary.to_pylist()] + [0])
+        bits = widths[ints(columns["dtype"])]
+        added = {
+            "slots": nullable(slots[written[rows].view(np.int8), op[rows]].astype(np.int64)),
+            "elements": nullable(elements, counted),
+            "bytes": nullable((elements * bits + 7) // 8, counted & (bits > 0)),
+            "has_nan": _any_value(columns["values"], np.isnan),
+            "has_inf": _any_value(columns["values"], np.isinf),
+            "producer": pc.coalesce(columns["producer"], links(np.where(written[rows], op[rows], writers[rows]))),
+        }
+        return keep(pa.table(dict(zip(part.column_names, part.columns, strict=True)) | added))
+
+    return {"_tensors": pa.concat_tables([extended(*part) for part in parts])}
 
 
 def is_written(tensors: pa.Table) -> Mask:
@@ -35,20 +46,16 @@ def is_written(tensors: pa.Table) -> Mask:
 
 def last_writers(tensors: pa.Table) -> Ints:
     """For each input, the last event before its own to write the same address; otherwise -1."""
+    writers = np.full(len(tensors), -1, np.int32)
+    if tensors["address"].null_count == len(tensors):
+        return writers
     address, written = ints(tensors["address"], 0), is_written(tensors)
     rows = np.flatnonzero(address)
     rows = rows[np.argsort(address[rows], kind="stable")]
     last = np.maximum.accumulate(np.where(written[rows], np.arange(len(rows)), -1))
     found = (last >= 0) & (address[rows[last]] == address[rows]) & ~written[rows]
-    writers = np.full(len(tensors), -1, np.int32)
     writers[rows[found]] = ints(tensors["op"])[rows[last[found]]]
     return writers
-
-
-def _slots(group: Ints, slot: Ints) -> Ints:
-    most = np.zeros(group.max(initial=0) + 1, np.int64)
-    np.maximum.at(most, group, slot + 1)
-    return most[group]
 
 
 def _elements(shapes: Column) -> tuple[Ints, Mask]:

@@ -12,6 +12,19 @@ Column: TypeAlias = Any  # pa.Array or pa.ChunkedArray; pyarrow has no type stub
 Ints: TypeAlias = npt.NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = npt.NDArray[np.bool_]
 
+STRETCH = 1 << 21  # rows
+
+
+def stretches(size: int) -> list[slice]:
+    """One or more slices that cover `size` rows, for work whose temporary arrays must not grow with the log."""
+    return [slice(first, min(first + STRETCH, size)) for first in range(0, max(size, 1), STRETCH)]
+
+
+def nulls(size: int, type: pa.DataType) -> Column:
+    """A column of NULLs. Its chunks share their memory."""
+    chunk = pa.nulls(min(size, STRETCH), type)
+    return pa.chunked_array([chunk[: rows.stop - rows.start] for rows in stretches(size)], type)
+
 
 def whole(column: Column) -> Column:
     """The column as one array, with one dictionary if it has any."""

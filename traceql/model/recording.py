@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Column, Mask, ints
+from traceql.model.columns import Column, Mask, ints, nulls
 from traceql.model.schema import EVENTS, TABLES, Feature, Kind
+from traceql.model.spool import keep
 
 Pass = Callable[["Recording"], Mapping[str, Column]]
 
@@ -41,7 +42,7 @@ class Recording:
         self.tally = Counter(tally or {})  # what became of the log's records, such as {"events": 9, "metadata": 2}
         self.file = ""
         self.size = len(content["kind"]) if size is None else size
-        self._content = {name: _conform(name, value) for name, value in content.items()}
+        self._content = {name: keep(_conform(name, value)) for name, value in content.items()}
         self._passes: dict[str, Pass] = {}
 
     def defer(self, names: Iterable[str], compute: Pass) -> None:
@@ -55,12 +56,13 @@ class Recording:
         """An event column or a table: all NULL, or empty, where the log has nothing to say."""
         if name not in self._content:
             if compute := self._passes.get(name):
-                found = compute(self).items()
-                self._content |= {key: _conform(key, value) for key, value in found if self._passes.get(key) is compute}
+                for key, value in compute(self).items():
+                    if self._passes.get(key) is compute:
+                        self._content[key] = keep(_conform(key, value))
             elif name in TABLES:
                 return TABLES[name].empty_table()
             else:
-                return pa.nulls(self.size, EVENTS.field(name).type)
+                return nulls(self.size, EVENTS.field(name).type)
         return self._content[name]
 
     def pieces(self, table: str, names: Sequence[str]) -> Iterator[pa.Table]:
@@ -83,7 +85,7 @@ class Recording:
 def _conform(name: str, value: Column) -> Column:
     """Give a reader's column the model's type, and a reader's table all of the model's columns."""
     if name in TABLES:
-        columns = {field.name: pa.nulls(len(value), field.type) for field in TABLES[name]}
+        columns = {field.name: nulls(len(value), field.type) for field in TABLES[name]}
         columns |= {key: _typed(value[key], TABLES[name].field(key).type) for key in value.column_names}
         return pa.table(columns)
     return _typed(value, EVENTS.field(name).type) if name in EVENTS.names and name != "args" else value

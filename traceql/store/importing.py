@@ -20,6 +20,7 @@ from uuid import uuid4
 from traceql import readers
 from traceql.errors import LogError, OperationalError
 from traceql.files import STORE_MARKER, File, Log, Progress, find_files, passed_over, rereadable, try_file
+from traceql.model.spool import spooling
 from traceql.readers.source import Source
 from traceql.store.executors import workers
 from traceql.store.layout import IMPORTS, MANIFEST, VERSION, LogEntry, Manifest, read_manifests
@@ -117,7 +118,8 @@ def _write_file(
         if any((folder / log["digest"]).exists() for folder in store.glob(f"{IMPORTS}/*")):
             return [_Written(log, None)]
         (folder := incoming / uuid4().hex).mkdir()
-        log["recordings"] = write_log(readers.read(source, format), log["digest"], folder)
+        with spooling(incoming):
+            log["recordings"] = write_log(readers.read(source, format), log["digest"], folder)
         return [_Written(log, folder)]
 
     return try_file(File(path, file.named_in), write, progress)

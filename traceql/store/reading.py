@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from traceql.model.columns import Column, coded, ints, whole
+from traceql.model.columns import Column, coded, ints, nulls, whole
 from traceql.model.recording import Recording
 from traceql.model.schema import EVENTS, TABLES, TEXT, Feature, Kind, Status
 from traceql.readers.parallel import in_order
@@ -90,7 +90,7 @@ class _StoredRecording(Recording):
                 row += len(piece)
                 yield pa.table(
                     {
-                        name: columns[name] if name in columns else pa.nulls(len(piece), EVENTS.field(name).type)
+                        name: columns[name] if name in columns else nulls(len(piece), EVENTS.field(name).type)
                         for name in names
                     }
                 )

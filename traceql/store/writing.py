@@ -12,6 +12,7 @@ from traceql.derive import attach
 from traceql.model.columns import Column
 from traceql.model.recording import Recording
 from traceql.model.schema import TABLES, TEXT
+from traceql.model.spool import release
 from traceql.store.layout import FREE_TEXT, SCHEMAS, RecordingEntry, Stretch
 
 _GROUP_ROWS = 1 << 17
@@ -31,6 +32,7 @@ def write_log(recordings: Sequence[Recording], digest: str, folder: Path) -> lis
                     keys = [pa.repeat(f"{digest}-{number}", len(group)), pa.repeat(recording.rank, len(group))]
                     keys += [pa.array(np.arange(first, first + len(group)))] * (table == "events")
                     writer.write_table(_typed([*keys, *group.columns], writer.schema), _GROUP_ROWS)
+                    release()
                 count = -(-len(rows) // _GROUP_ROWS)
                 entry["tables"][table] = Stretch(rows=len(rows), first_group=groups, groups=count)
                 groups += count

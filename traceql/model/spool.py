@@ -1,0 +1,95 @@
+"""Keeping columns in mapped files, for an import larger than memory. Outside `spooling`, `keep` does nothing."""
+
+import mmap
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from tempfile import TemporaryFile
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+Kept = TypeVar("Kept")
+
+SMALLEST = 64 << 10  # bytes; anything smaller stays in memory
+_SEGMENT = 256 << 20  # each mapping holds a file open, so many columns share one
+_current: ContextVar["_Spool | None"] = ContextVar("spool", default=None)
+
+
+@contextmanager
+def spooling(folder: Path) -> Iterator[None]:
+    with ExitStack() as files:
+        token = _current.set(_Spool(folder, files))
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+def keep(value: Kept) -> Kept:
+    """A read-only copy of an array, column or table that takes no memory while nobody looks at it."""
+    spool = _current.get()
+    return spool.moved(value) if spool else value
+
+
+def release() -> None:
+    """Hand back the memory that looking at kept columns has taken."""
+    if spool := _current.get():
+        spool.release()
+
+
+class _Spool:
+    def __init__(self, folder: Path, files: ExitStack) -> None:
+        self._folder, self._files, self._lock = folder, files, Lock()
+        self._segments: list[tuple[mmap.mmap, pa.Buffer]] = []
+        self._free = 0
+
+    def moved(self, value: Any) -> Any:
+        if isinstance(value, pa.Table):
+            return pa.Table.from_arrays([self.moved(column) for column in value.columns], schema=value.schema)
+        if isinstance(value, pa.ChunkedArray):
+            return pa.chunked_array([self.moved(chunk) for chunk in value.chunks], value.type)
+        if isinstance(value, pa.DictionaryArray):
+            return pa.DictionaryArray.from_arrays(self.moved(value.indices), value.dictionary, safe=False)
+        if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "iuf":
+            return self.moved(pa.array(value)).to_numpy() if value.nbytes >= SMALLEST else value
+        if (
+            not isinstance(value, pa.Array)
+            or value.nbytes < SMALLEST
+            or value.null_count == len(value)
+            or self._holds(value)
+        ):
+            return value
+        batch = pa.record_batch([value], [""])
+        return pa.ipc.read_record_batch(self._written(batch), batch.schema)[0]
+
+    def release(self) -> None:
+        # The system would take these pages back under pressure, but until then they count as ours.
+        for mapping, _ in self._segments if hasattr(mmap, "MADV_DONTNEED") else ():
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+    def _holds(self, array: pa.Array) -> bool:
+        address = array.buffers()[-1].address
+        return any(0 <= address - segment.address < segment.size for _, segment in self._segments)
+
+    def _written(self, batch: pa.RecordBatch) -> pa.Buffer:
+        """Written through the file and not the mapping, where a full disk would be a crash and not an error."""
+        message = batch.serialize()
+        size = -(-message.size // 64) * 64
+        with self._lock:
+            if size > self._free:
+                self._free = max(size, _SEGMENT)
+                self._file = self._files.enter_context(TemporaryFile(dir=self._folder))  # noqa: SIM115
+                self._file.truncate(self._free)
+                mapping = mmap.mmap(self._file.fileno(), self._free, access=mmap.ACCESS_READ)
+                self._segments.append((mapping, pa.py_buffer(mapping)))
+            segment = self._segments[-1][1]
+            offset, self._free = segment.size - self._free, self._free - size
+            self._file.seek(offset)
+            self._file.write(message)
+            self._file.flush()
+            self.release()
+            return segment.slice(offset, message.size)
