@@ -101,6 +101,12 @@ def test_args_keep_all_else_that_was_said(tmp_path):
     assert said == [{"attr": {"B": "5"}}, {"k": 2**70, "tts": 4, "k1": 1, "k2": 2}, None]
 
 
+def test_half_a_surrogate_pair_is_no_character(tmp_path):
+    [recording] = load(tmp_path, [x("a\udc80", 1, 1, args={"k": "\udc80 \U0001f600 \\udc80"})])
+    [(name, args)] = rows(recording, "name", "args")
+    assert (name, json.loads(args)) == ("a?", {"k": "udc80 \U0001f600 \\udc80"})
+
+
 def test_flows_attach_to_slices(tmp_path):
     events = [
         x("sender", 0, 10),

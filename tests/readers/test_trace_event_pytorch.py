@@ -49,7 +49,7 @@ def test_the_spelling_of_2021(tmp_path):
         x("aten::mm", 1, 9, "Operator", tid="1", args={"Input dims": [[2, 3], [3, 4]]}),
         x("my label", 1, 9, "Operator"),
         x("cudaLaunchKernel", 2, 1, "Runtime", args={"correlation": 5}),
-        x("gemm", 4, 1, "Kernel", 3, "stream 7", args={"correlation": 5}),
+        x("gemm", 4, 1, "Kernel", 3, "stream 7", args={"correlation": 5.0}),
     ]
     [recording] = load(tmp_path, events)
     assert rows(recording, "kind", "flops", "launch", "device", "stream") == [

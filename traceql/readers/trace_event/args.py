@@ -13,6 +13,9 @@ from traceql.readers.trace_event.records import Batch, Records
 from traceql.readers.trace_event.trace import Trace
 from traceql.readers.trace_event.values import parsed
 
+# Python writes half a surrogate pair for an odd byte in a path, and DuckDB refuses that. It loses its backslash.
+_ESCAPE = r"(?i)(\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\(ud[89a-f]\w\w)|(\\.)"
+
 
 def args_column(trace: Trace) -> Column:
     args = _objects(trace.records, trace.rows)
@@ -49,4 +52,6 @@ def _object(batch: Batch) -> Column:
     joined = parts[0]
     for part in parts[1:]:
         joined = pc.coalesce(pc.binary_join_element_wise(joined, part, ", "), joined, part)
+    if any(form.may_have_surrogates for form in batch.forms):
+        joined = pc.replace_substring_regex(joined, _ESCAPE, r"\1\2\3")
     return pc.binary_join_element_wise("{", joined, "}", "")

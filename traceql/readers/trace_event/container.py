@@ -23,6 +23,7 @@ _SEPARATOR = re.compile(r"[\s,]*")
 _AFTER_DAMAGE = re.compile(r'(?<=\})\s*(?:,\s*(?=\{)|(?=\]\s*(?:\}(?!\s*[,}])|,\s*"\w+"\s*:|\Z)))')
 _PHASE = re.compile(r'"ph"\s*:')
 _LOST = "skipped an event that is cut off or not valid JSON"
+_BLANK_LINE = re.compile(r"\n[ \t\r,]*(?=\n)")
 _OTHER_LINE = re.compile(r"[^\n]*")
 
 
@@ -54,13 +55,17 @@ class Document:
 
     def pass_over(self, text: str, line: int) -> None:
         """Count text that is no part of the trace, unless it is what is left of an event."""
-        for offset, content in enumerate(text.split("\n")):
-            if _PHASE.search(content):
-                self.report("error", _LOST, line + offset)
-            elif content.strip(" \t\r,"):
-                if not self._other_lines:
-                    self._first_other = line + offset, content.strip()[:80]
-                self._other_lines += 1
+        lost = 0
+        if _PHASE.search(text):
+            for offset, content in enumerate(text.split("\n")):
+                if _PHASE.search(content):
+                    self.report("error", _LOST, line + offset)
+                    lost += 1
+        count = text.count("\n") + 1 - len(_BLANK_LINE.findall(f"\n{text}\n")) - lost
+        if count and not self._other_lines:
+            start = _end_of(_SEPARATOR, text, 0)
+            self._first_other = line + text.count("\n", 0, start), text[start : start + 80].split("\n")[0].strip()
+        self._other_lines += count
 
     def problems(self) -> pa.Table:
         rows = list(self._rows)
@@ -188,9 +193,11 @@ def _still_open(opening: re.Pattern[str], head: str, closing: str) -> int | None
 
 def _read_keys(text: str, document: Document) -> None:
     """The keys are searched for, because the text around them may be invalid."""
-    if base := re.search(r'"baseTimeNanoseconds"\s*:\s*"?(\d{1,19})"?\s*[,}]', text):
+    if base := re.search(r'"baseTimeNanoseconds"\s*:\s*"?(\d{1,19})(?:"|\.0)?\s*[,}]', text):
         document.base = int(base[1]) if int(base[1]) < 1 << 62 else 0
-    if info := re.search(r'"distributedInfo"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"rank"\s*:\s*"?(\d{1,9})"?\s*[,}]', text):
+    if info := re.search(
+        r'"distributedInfo"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"rank"\s*:\s*"?(\d{1,9})(?:"|\.0)?\s*[,}]', text
+    ):
         document.rank = int(info[1])
 
 

@@ -93,6 +93,7 @@ class Form:
         later = [(key, member) for key, member in listed if key not in _READ_AT_ONCE]
         start, end = (later[0][1][0], later[-1][1][3]) if later else (0, 0)
         self._details = text[start:end]
+        self.may_have_surrogates = "\\ud" in self._details or "\\uD" in self._details
         self._later = [(key, (a - start, b - start, c - start, d - start)) for key, (a, b, c, d) in later]
 
         found = dict(listed)

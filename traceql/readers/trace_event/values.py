@@ -66,7 +66,15 @@ def integers(values: Column) -> Ints:
     try:
         return ints(values.cast(pa.int64()), NONE)
     except pa.ArrowInvalid:
+        values = _without_point(values)
         return ints(only(values, r"^(-?\d{1,18}|0x[0-9a-fA-F]{1,16})$").cast(pa.int64()), NONE)
+
+
+def _without_point(values: Column) -> Column:
+    """Some JSON libraries write 7 back as 7.0."""
+    if not pc.any(pc.ends_with(values, ".0")).as_py():
+        return values
+    return pc.replace_substring_regex(values, r"^(-?\d+)\.0$", r"\1")
 
 
 def only(values: Column, pattern: str) -> Column:
@@ -109,7 +117,7 @@ class Labels:
     def from_json(chunks: Iterable[Column]) -> Labels:
         """From dictionary-encoded JSON values. A string loses its quotes, so "7" and 7 are one label."""
         encoded = whole(pa.chunked_array(list(chunks), pa.dictionary(pa.int32(), pa.string())))
-        raw = encoded.dictionary
+        raw = _without_point(encoded.dictionary)
         quoted = pc.starts_with(raw, '"')
         words = pc.if_else(quoted, pc.binary_slice(raw.view(pa.binary()), 1, -1).view(pa.string()), raw)
         escaped = pc.and_(quoted, pc.match_substring(raw, "\\"))
