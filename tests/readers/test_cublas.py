@@ -99,6 +99,13 @@ def test_an_lt_line_has_a_process_only_where_the_log_shows_it(load):
     assert load(gemm() + matmul() + matmul(thread=99))["process"].to_pylist() == ["7", "7", None]
 
 
+@pytest.mark.parametrize("separator", [" ", "\r"])
+def test_lost_line_breaks(load, separator):
+    log = gemm() + matmul() + matmul(second=9) + gemm(second=20)
+    columns = "name", "kind", "clock", "flops", "args"
+    assert rows(load(log.replace("\n", separator)), *columns) == rows(load(log), *columns)
+
+
 def test_gemv(load):
     recording = load(call("cublasDgemv_v2", trans="CUBLAS_OP_T(1)", m=5, n=6, A=pointer(1), x=pointer(2), y=pointer(3)))
     assert rows(recording, "flops", "m", "n", "k") == [(60, 6, 1, 5)]

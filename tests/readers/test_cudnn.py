@@ -343,6 +343,7 @@ WRAPPERS = {
     "quoted": lambda n, line: f"> # {line}",
     "colour": lambda n, line: f"\x1b[36m{line}\x1b[0m",
     "callback": lambda n, line: "│ " + line[3:],
+    "no-break spaces": lambda n, line: line.replace(" ", "\xa0"),
     "flattened": lambda n, line: " ".join(line.split()),
     "pointer": lambda n, line: f"context=0x55{n:x} {line}" if line else "",
 }

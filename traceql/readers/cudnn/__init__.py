@@ -1,7 +1,7 @@
 """The API logs of cuDNN, cuBLAS, cuBLASLt and hipBLASLt, in any mix.
 
 `scan` turns lines into codes, `records` groups them, and `pairing` links the records. `bodies` reads the parameters on
-first use, once for each distinct call.
+first use, once for each pattern of call.
 """
 
 import numpy as np
@@ -23,13 +23,15 @@ from traceql.readers.text.problems import in_line_order, pass_over, warnings
 from traceql.readers.text.strings import matches
 
 _FORMATS = {"cudnn": "(?i)cudnn", "cublas": "(?i)cublas", "hipblaslt": "HIPBLASLT"}
+# An op's name matches the first of these and not the second.
 _COMPUTES = (
-    r"^cudnn(?:\w*(?:Forward|Backward|Execute)\w*|(?:Add|Op|Reduce|Scale|Set|Transform)Tensor(?:Ex)?|TransformFilter"
-    r"|ReorderFilterAndBias|Im2Col|CTCLoss\w*)$|^cublas[A-Z]|(?i:matmul|matrix_?transform)$"
+    r"^cudnn\w*(?:Forward|Backward|Execute|Im2Col|CTCLoss|TransformFilter|ReorderFilterAndBias)"
+    r"|^cudnn(?:Add|Op|Reduce|Scale|Set|Transform)Tensor(?:Ex)?$"
+    r"|^cublas(?:[^L]|L[^t])|(?i:matmul|matrix_?transform)$"
 )
 _PREPARES = (
-    r"^cudnn(?:\w+Internal$|Get|Find|Create|Destroy|Set\w+Desc)|^cublas(?:Xt)?(?:Create|Destroy|[GS]et|Logger|Init|Shutdown|Alloc"
-    r"|Free|Xerbla|DeviceSelect|Migrate)|^cublasLt.*(?:[^lm]|[^u]l|[^r]m)$"
+    r"^cudnn(?:Get|Find|Create|Destroy|Set\w+Desc|\w+Internal$)"
+    r"|^cublas(?:Xt)?(?:Create|Destroy|[GS]et|Logger|Init|Shutdown|Alloc|Free|Xerbla|DeviceSelect|Migrate)"
 )
 _STATUS = r"\bstatus: type=cudnnStatus_t; val="
 

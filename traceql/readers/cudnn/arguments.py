@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from traceql.model.columns import Column, Ints, ints, text
 from traceql.readers.cudnn.bodies import Calls
+from traceql.readers.cudnn.parameters import Parameter
 from traceql.readers.cudnn.ranges import distinct_ranges, offsets_of, spread
 from traceql.readers.cudnn.varying import Pointers, strings
 from traceql.readers.parallel import in_order
@@ -20,55 +21,52 @@ _PIECE, _SIZE, _POINTER = range(3)
 
 
 def arguments(calls: Calls) -> Column:
-    pieces: dict[str, int] = {}
-    plans = [
-        _plan(json.dumps(p.plain(), ensure_ascii=False, separators=(",", ":"), default=str), pieces)
-        for p in calls.patterns
-    ]
-    lengths = np.array([len(plan) for plan in plans], np.int64)
-    sorts, places = np.array([step for plan in plans for step in plan], np.int32).reshape(-1, 2).T.copy()
-    plan_starts = offsets_of(lengths)
-
-    # One list of all words, and for each piece, size and pointer its position there.
-    sizes, pointers = pa.array(calls.sizes).dictionary_encode(), pa.array(calls.pointers).dictionary_encode()
-    words = [
-        pa.array(pieces, pa.string()),
-        sizes.dictionary.cast(pa.string()),
-        _hexadecimal(pointers.dictionary.to_numpy()),
-    ]
-    all_words = pa.concat_arrays(words)
-    positions = np.concatenate(
-        [
-            np.arange(len(pieces), dtype=np.int32),
-            ints(sizes) + len(pieces),
-            ints(pointers) + len(pieces) + len(words[1]),
-        ]
-    )
-
-    keys = np.insert(ints(pointers), calls.pointer_starts[:-1], calls.call_of)
+    filler = _Filler(calls)
+    keys = np.insert(filler.pointer_codes, calls.pointer_starts[:-1], calls.call_of)
     codes, examples = distinct_ranges(keys, calls.pointer_starts + np.arange(len(calls.pointer_starts)))
-
-    def fill(events: Ints) -> Column:
-        call = calls.call_of[events]
-        pattern = calls.pattern_of[call]
-        counts = lengths[pattern]
-        steps = spread(plan_starts[pattern], counts)
-        bases = np.zeros((len(events), 3), np.int64)
-        bases[:, _SIZE] = calls.size_starts[call] + len(pieces)
-        bases[:, _POINTER] = calls.pointer_starts[events] + len(pieces) + len(sizes)
-        base = bases.take(np.repeat(np.arange(0, bases.size, 3), counts) + sorts.take(steps))
-        parts = all_words.take(positions.take(base + places.take(steps)))
-        return pc.binary_join(
-            pa.ListArray.from_arrays(offsets_of(counts).astype(np.int32), parts), pa.scalar("", pa.string())
-        )
-
-    def filled(events: Ints) -> Column:
-        return pa.chunked_array(list(in_order(fill, np.split(events, range(_BATCH, len(events), _BATCH)))))
-
     # A dictionary is one array, which holds at most 2 GB, and is of no use where most events differ.
-    if len(examples) * 2 < len(codes) and (distinct := filled(examples)).nbytes < 1 << 31:
+    if len(examples) * 2 < len(codes) and (distinct := filler.texts(examples)).nbytes < 1 << 31:
         return text(codes, distinct.combine_chunks())
-    return filled(np.arange(len(codes)))
+    return filler.texts(np.arange(len(codes)))
+
+
+class _Filler:
+    """Holds one list of words, and the position there of each piece of a pattern, each size and each pointer."""
+
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        pieces: dict[str, int] = {}
+        plans = [_plan(_template(pattern), pieces) for pattern in calls.patterns]
+        self._lengths = np.array([len(plan) for plan in plans], np.int64)
+        steps = np.array([step for plan in plans for step in plan], np.int32).reshape(-1, 2)
+        self._sorts, self._places = steps.T.copy()
+
+        sizes, pointers = pa.array(calls.sizes).dictionary_encode(), pa.array(calls.pointers).dictionary_encode()
+        decimals, addresses = sizes.dictionary.cast(pa.string()), _hexadecimal(pointers.dictionary.to_numpy())
+        self.pointer_codes = ints(pointers)
+        self._words = pa.concat_arrays([pa.array(pieces, pa.string()), decimals, addresses])
+        self._first_size, self._first_pointer = len(pieces), len(pieces) + len(sizes)
+        positions = np.arange(len(pieces)), ints(sizes) + len(pieces), ints(pointers) + len(pieces) + len(decimals)
+        self._positions = np.concatenate(positions, dtype=np.int32)
+
+    def texts(self, events: Ints) -> Column:
+        return pa.chunked_array(list(in_order(self._fill, np.split(events, range(_BATCH, len(events), _BATCH)))))
+
+    def _fill(self, events: Ints) -> Column:
+        call = self._calls.call_of[events]
+        pattern = self._calls.pattern_of[call]
+        counts = self._lengths[pattern]
+        steps = spread(offsets_of(self._lengths)[pattern], counts)
+        bases = np.zeros((len(events), 3), np.int64)  # for each event and sort
+        bases[:, _SIZE] = self._calls.size_starts[call] + self._first_size
+        bases[:, _POINTER] = self._calls.pointer_starts[events] + self._first_pointer
+        base = bases.take(np.repeat(np.arange(0, bases.size, 3), counts) + self._sorts.take(steps))
+        parts = self._words.take(self._positions.take(base + self._places.take(steps)))
+        return pc.binary_join(pa.ListArray.from_arrays(offsets_of(counts).astype(np.int32), parts), "")
+
+
+def _template(pattern: Parameter) -> str:
+    return json.dumps(pattern.plain(), ensure_ascii=False, separators=(",", ":"), default=str)
 
 
 def _plan(template: str, pieces: dict[str, int]) -> list[tuple[int, int]]:

@@ -90,7 +90,7 @@ def gather(log: Scan) -> Records:
         starts = np.searchsorted(body, first)
 
     incomplete = ~is_lt & ((footer < 0) | (time < 0))
-    last = np.flatnonzero(forms[-1000:] != Line.FILLER)
+    last_form = forms[len(forms) - 1 - np.argmax(forms[::-1] != Line.FILLER)]
     return Records(
         first,
         footer,
@@ -101,7 +101,7 @@ def gather(log: Scan) -> Records:
         **_fields(log, first, np.where(is_lt, first, footer)),
         problems=_problems(log, forms, first[incomplete], strays, headers),
         other=_quoted(log, log.other, np.flatnonzero(forms == Line.OTHER)),
-        truncated=bool((footer[~is_lt][-1:] < 0).any() or (forms[-1000:][last[-1:]] == Line.ODD).any()),
+        truncated=bool((footer[~is_lt][-1:] < 0).any() or last_form == Line.ODD),
     )
 
 

@@ -19,7 +19,7 @@ from traceql.readers.cudnn.varying import Pointers, lift_clocks, lift_pointers, 
 from traceql.readers.lines import line_blocks, split_lines
 from traceql.readers.parallel import in_order
 from traceql.readers.source import Source
-from traceql.readers.text.strings import matches
+from traceql.readers.text.strings import join, matches
 from traceql.readers.text.wrapping import by_rank
 
 NO_CLOCK = -1
@@ -147,6 +147,8 @@ def _merge(blocks: list[_Block]) -> Scan:
 
 
 def _scan_block(block: bytes) -> _Block:
+    if not block.isascii():
+        block = block.replace("\N{NO-BREAK SPACE}".encode(), b" ")
     return _scan_lines(split_lines(block))._replace(unterminated=not block.endswith(b"\n"))
 
 
@@ -158,8 +160,8 @@ def _scan_lines(lines: Column, numbers: Ints | None = None) -> _Block:
     pointers_at, pointers = lift_pointers(data)
     templates = strings(offsets, data).dictionary_encode()
     codes, entries = ints(templates), ints(distinct)
-    if numbers is None and (data == ord("!")).any() and (glued := matches(templates.dictionary, syntax.GLUED)).any():
-        return _scan_lines(*_cut_apart(lines, np.flatnonzero(glued[codes][entries])))
+    if numbers is None and (glued := matches(templates.dictionary, syntax.GLUED)).any():
+        return _scan_lines(*_cut_apart(lines, glued[codes][entries]))
 
     clocks = np.full(len(codes), NO_CLOCK)
     stamped = np.searchsorted(offsets, clocks_at, "right") - 1
@@ -172,11 +174,9 @@ def _scan_lines(lines: Column, numbers: Ints | None = None) -> _Block:
     )
 
 
-def _cut_apart(lines: Column, glued: Ints) -> tuple[Column, Ints]:
-    """Cut the `glued` lines before each `i!` but the first. Also gives the line that each piece is from."""
-    offsets, data = opened(lines)
-    marks = np.flatnonzero(data[1:] == ord("!"))
-    marks = marks[np.isin(data[marks], list(b"IWEiwe"))]
-    line = np.searchsorted(offsets, marks, "right") - 1
-    pieces = np.union1d(offsets, marks[np.isin(line, glued) & (np.diff(line, prepend=-1) == 0)])
-    return strings(pieces, data), np.searchsorted(offsets, pieces[:-1], "right") - 1
+def _cut_apart(lines: Column, glued: Mask) -> tuple[Column, Ints]:
+    """The lines with the `glued` ones in pieces, and the line that each piece is from."""
+    lines = pc.ascii_rtrim(lines, "\r\n")
+    marked = pc.replace_substring_regex(lines.filter(glued), syntax.LINE_START, "\n\\0")
+    pieces = pc.split_pattern(pc.replace_with_mask(lines, glued, marked), "\n")
+    return join(pieces.flatten(), "\n"), ints(pc.list_parent_indices(pieces))

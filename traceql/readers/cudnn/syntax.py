@@ -23,7 +23,7 @@ class Line(IntEnum):
 
 
 # Text that comes through a callback has no letter. The indentation is kept, for it gives the nesting.
-_LETTER = r"(?:\b[IWEiwe]!)?[ \t\xa0]*"
+_LETTER = r"(?:\b[IWEiwe]!)?[ \t]*"
 _FORMS = {
     Line.HEADER: r"(?:[Cc]uDNN|cuBLAS) \(v[\d. ]+\) function [^(]*\w\(.*?\) called:",
     Line.PARAMETER: r"[\w.\[\]=]*: (?:(?:type|location)=[^;]*; (?:val|addr|streamId)="
@@ -38,7 +38,13 @@ _FORMS = {
 _ODD = r"\b[IWEiwe]![ P].*|\[(?:cublasLt|HIPBLASLT)\]\[.*"
 
 CORE = rf"(?:{_LETTER}(?:{'|'.join(_FORMS.values())})|{_ODD})"
-GLUED = r"[IWEiwe]!.+(?:[IWE]! (?:[Cc]uDNN|cuBLAS) \(v|[iwe]! ?(?:Time: |Process=))"  # a line break has been lost
+_LT_START = r"\[(?:cublasLt|HIPBLASLT)\]"
+# A line that holds more than one, because a line break was lost or two writers tore each other's lines.
+GLUED = (
+    rf"(?:[IWEiwe]!|{_LT_START}).+(?:[IWE]! (?:[Cc]uDNN|cuBLAS) \(v|[iwe]! ?(?:Time: |Process=)|{_LT_START})"
+    r"|\r[^\r\n]"
+)
+LINE_START = rf"[IWEiwe]![ P]|(?:\[[-\d :]{{19}}\])?{_LT_START}|\r"
 HEADER = (
     r"^(?:(?P<level>[IWE])!)?.*?(?P<library>[Cc]uDNN|cuBLAS) \(v(?P<version>[\d. ]+)\) function [^(]*?(?P<name>\w+)\("
 )

@@ -26,7 +26,7 @@ def unwrap(lines: Column) -> Unwrapped:
     """The texts are without colour codes."""
     if b"\x1b" in lines.buffers()[2].to_pybytes():
         lines = pc.replace_substring_regex(lines, r"\x1b\[[\d;]*[A-Za-z]", "")
-    lines = pc.utf8_rtrim(lines, " \t\r\n|│\xa0")
+    lines = pc.utf8_rtrim(lines, " \t\r\n|│")
     if matches(lines, r'^\s*"').any():
         lines = pc.replace_substring_regex(lines, r'^\s*"(.*)",?$', r"\1")
     # Marking the match and splitting there is many times faster than capturing it.
