@@ -1,6 +1,6 @@
 """Passes over the model that every format shares. Each runs on first use."""
 
-from traceql.derive import ancestry, basics, deps, nesting, sequence, steps, tensors
+from traceql.derive import ancestry, basics, critical_path, deps, memory, nesting, races, sequence, steps, tensors
 from traceql.model.recording import Pass, Recording
 
 # A name that starts with `_` is a table that the files in views/ can select from.
@@ -24,6 +24,9 @@ PASSES: dict[str, Pass] = {
     "_tensors": tensors.tensor_uses,
     "_deps": deps.dependencies,
     "_metrics": basics.metrics,
+    "_critical_path": critical_path.critical_path,
+    "_races": races.races,
+    "_memory": memory.lifetimes,
 }
 
 

@@ -1,0 +1,84 @@
+"""The events that set the length of each step, by whatever the log records: times, only durations, or only order."""
+
+import numpy as np
+import pyarrow as pa
+
+from traceql.derive.ancestry import nearest_above
+from traceql.derive.deps import of_kinds
+from traceql.derive.timed_path import TimedPath
+from traceql.model.columns import Ints, ints, known, links, nullable
+from traceql.model.recording import Recording
+from traceql.model.schema import DEVICE_WORK, Feature, Kind
+
+
+def critical_path(recording: Recording) -> dict[str, pa.Table]:
+    if not known(recording["dur"]).any():
+        return {"_critical_path": _longest_chains(recording)}
+    in_lines = recording.has("line") or not recording["extent"]
+    return {"_critical_path": _one_after_another(recording) if in_lines else _by_the_clock(recording)}
+
+
+def _table(event: Ints, step: Ints, contribution: Ints | None = None, delay: Ints | None = None) -> pa.Table:
+    unknown = pa.nulls(len(event), pa.int64())
+    times = {"contribution": contribution, "delay": delay}
+    columns = {name: unknown if values is None else values.astype(np.int64) for name, values in times.items()}
+    return pa.table({"event": links(event), "step": nullable(step.astype(np.int64), step >= 0), **columns})
+
+
+def _by_the_clock(recording: Recording) -> pa.Table:
+    path = TimedPath(recording)
+    span, event, start, end = path.pieces()
+    order = np.argsort(key := event * len(path.spans) + span, kind="stable")
+    firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
+    before_it_began = np.clip(path.start[event], start, end) - start
+    contribution, delay = (np.add.reduceat(time[order], firsts) for time in (end - start, before_it_began))
+    steps = np.array([each.step for each in path.spans], np.int64)
+    return _table(event[order[firsts]], steps[span[order[firsts]]], contribution, delay)
+
+
+def _one_after_another(recording: Recording) -> pa.Table:
+    """All that a text log shows in a step is on its path. Its timestamps are too coarse to use, so `self` stands in.
+
+    Rounding can make the parts add up to more than the step; then the last of them are cut short.
+    """
+    timed, own = known(recording["dur"]), ints(recording["self"], 0)
+    is_step = recording.of_kind(Kind.STEP)
+    steps, step = np.flatnonzero(is_step & timed), nearest_above(recording, is_step)
+    if not len(steps):
+        rows = np.flatnonzero(timed)
+        return _table(rows, np.full(len(rows), -1), own[rows], np.zeros_like(rows))
+    rows = np.flatnonzero(timed & (step >= 0) & timed[step] & ~is_step)
+    rows = rows[np.argsort(step[rows], kind="stable")]
+    step, own, left = step[rows], own[rows], ints(recording["dur"], 0).copy()
+    spent = np.cumsum(own) - own
+    spent -= spent[np.searchsorted(step, step)]
+    contribution = np.clip(left[step] - spent, 0, own)
+    np.subtract.at(left, step, contribution)
+    rows, numbers = np.append(steps, rows), ints(recording["number"])[np.append(steps, step)]
+    return _table(rows, numbers, np.append(left[steps], contribution), np.zeros_like(rows))
+
+
+def _longest_chains(recording: Recording) -> pa.Table:
+    """In each step, the most ops that must run one after another."""
+    step = ints(recording["step"])
+    work = recording.of_kind(Kind.OP, *DEVICE_WORK)
+    if (step[work] >= 0).any():
+        work &= step >= 0
+    # Where every wait is stated, a tensor that is handed on adds no order.
+    kinds = ("stream", "signal") if Feature.WAITS in recording.features else ("stream", "signal", "data", "launch")
+    src, dst = of_kinds(recording["_deps"], kinds)
+    usable = work[src] & work[dst] & (step[src] == step[dst]) & (src < dst)
+    length, before = [0] * recording.size, [-1] * recording.size
+    for earlier, later in zip(src[usable].tolist(), dst[usable].tolist(), strict=True):  # in the order of `dst`
+        if length[earlier] >= length[later]:
+            length[later], before[later] = length[earlier] + 1, earlier
+
+    rows = np.flatnonzero(work)
+    rows = rows[np.lexsort((np.array(length, np.int64)[rows], step[rows]))]
+    chain = []
+    for event in rows[np.diff(step[rows], append=-2) != 0].tolist():
+        while event >= 0:
+            chain.append(event)
+            event = before[event]
+    rows = np.sort(np.array(chain, np.int64))
+    return _table(rows, step[rows])

@@ -1,0 +1,65 @@
+"""Each allocation with its free, and what was held at the peak."""
+
+import numpy as np
+import pyarrow as pa
+
+from traceql.model.columns import Ints, ints, known, nullable
+from traceql.model.recording import Recording
+
+
+def lifetimes(recording: Recording) -> dict[str, pa.Table]:
+    records = recording["allocations"]
+    clock = ints(recording["clock"].take(records["event"]), 0)
+    order = np.argsort(clock, kind="stable")
+    records, clock = records.take(order), clock[order]
+    size, device, in_use = ints(records["bytes"], 0), ints(records["device"]), ints(records["in_use"], 0)
+    stated, free = known(records["in_use"]), _frees(device, ints(records["address"], 0), size)
+
+    at_peak, earlier = np.zeros(len(size), np.int64), []
+    for number in np.unique(device[size > 0]):
+        rows = np.flatnonzero(device == number)
+        totals = in_use[rows] if stated[rows].all() else np.cumsum(size[rows])
+        peak = rows[size[rows] > 0][totals[size[rows] > 0].argmax()]
+        live = rows[(size[rows] > 0) & (rows <= peak) & ((free[rows] < 0) | (free[rows] > peak))]
+        at_peak[live] = size[live]
+        if stated[rows].all() and (held := totals[0] - size[rows[0]]) > 0:
+            if held > in_use[peak]:  # use was never as high again as when the trace began
+                at_peak[live] = 0
+            left = max(held, in_use[peak]) - at_peak[live].sum()
+            earlier.append({"device": None if number < 0 else number, "bytes": held, "at_peak": np.clip(left, 0, held)})
+
+    first, last = recording["extent"] or (None, None)
+    made = np.flatnonzero(size > 0)
+    freed, records = free[made] >= 0, records.take(made)
+    events = {name: recording[name].take(records["event"]) for name in ("clock", "step", "op")}
+    table = pa.table(
+        {
+            **{name: records[name] for name in ("device", "bytes", "address", "in_use")},
+            **events,
+            "dur": nullable(np.where(freed, clock[free[made]], last or 0) - clock[made], known(events["clock"])),
+            "freed": freed,
+            "at_peak": at_peak[made],
+        }
+    )
+    whole_log = {"clock": first, "dur": None if first is None else last - first}
+    before = pa.Table.from_pylist([{**row, **whole_log, "in_use": row["bytes"]} for row in earlier], table.schema)
+    return {"_memory": pa.concat_tables([before, table])}
+
+
+def _frees(device: Ints, address: Ints, size: Ints) -> Ints:
+    """For each allocation, the record that frees it, or -1.
+
+    Among the records of one address and size, allocations and frees pair up as brackets do: a free closes the last
+    allocation before it at the same depth. That also serves logs without addresses, and tensors that share one.
+    """
+    keys = (abs(size), address, device)
+    order = np.lexsort(keys)
+    group = np.zeros(len(order), np.int64)
+    group[1:] = np.cumsum(np.logical_or.reduce([np.diff(key[order]) != 0 for key in keys]))
+    depth = np.cumsum(np.sign(size[order])) + (size[order] < 0)
+    by_depth = np.lexsort((depth, group))
+    order, group, depth = order[by_depth], group[by_depth], depth[by_depth]
+    closes = (np.diff(group) == 0) & (np.diff(depth) == 0) & (size[order[:-1]] > 0)
+    free = np.full(len(size), -1)
+    free[order[:-1][closes]] = order[1:][closes]
+    return free

@@ -1,0 +1,155 @@
+"""Rules: saved queries with a message, whose rows become sentences. docs/analysis.md tells how to write one."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+import pyarrow as pa
+
+from traceql.engine.database import Database
+from traceql.errors import ProgrammingError
+from traceql.formatting import counted, format_value
+from traceql.language import syntax as s
+from traceql.language.context import Named
+from traceql.language.diagnostics import QueryError
+from traceql.result import python_rows, unit_of
+
+RULES_VARIABLE = "TRACEQL_RULES"
+_TAG = re.compile(r"(?m)^# *@(\w+)(.*(?:\n#  +.*)*)")
+_FIELD = re.compile(r"\{(\w+)(?::([^{}]+))?\}")
+_LONGEST_TEXT = 72
+_SCHEMA = pa.schema(
+    {"run": pa.int64(), "rule": pa.string(), "message": pa.string(), "cost": pa.int64(), "query": pa.string()}
+)
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    file: str
+    script: str
+
+    def tag(self, name: str) -> str:
+        """What follows `# @name`, with the indented comment lines after it."""
+        return " ".join(dict(_TAG.findall(self.script)).get(name, "").replace("\n#", " ").split())
+
+
+@dataclass(frozen=True)
+class Finding:
+    run: int
+    rule: str
+    message: str
+    cost: int | None
+    query: str | None
+
+
+def findings_table(database: Database) -> pa.Table:
+    """The rows of `findings`."""
+    folders = [Path(folder) for folder in os.environ.get(RULES_VARIABLE, "").split(os.pathsep) if folder]
+    if missing := [folder for folder in folders if not folder.is_dir()]:
+        raise ProgrammingError(f"{RULES_VARIABLE} names {missing[0]}, which is not a folder")
+    found = apply_rules(database, read_rules(files("traceql.views") / "findings", *folders))
+    found.sort(key=lambda finding: (finding.run, finding.cost is None, -(finding.cost or 0)))
+    table = pa.Table.from_pylist([vars(finding) for finding in found], _SCHEMA)
+    return table.append_column("id", pa.array(range(len(table)), pa.int64()))
+
+
+def read_rules(*folders: Traversable) -> list[Rule]:
+    """The .tql files in the folders, by name. A later folder's file takes the place of an earlier one's."""
+    paths = {path.name: path for folder in folders for path in folder.iterdir() if path.name.endswith(".tql")}
+    rules = []
+    for name, path in sorted(paths.items()):
+        try:
+            rules.append(Rule(name.removesuffix(".tql"), str(path), path.read_text("utf-8-sig")))
+        except (OSError, UnicodeError) as error:
+            raise ProgrammingError(f"{path}: this rule cannot be read: {error}") from None
+    return rules
+
+
+def apply_rules(database: Database, rules: Iterable[Rule]) -> list[Finding]:
+    conditions: dict[str, bool] = {}  # many rules share theirs
+    return [
+        _finding(rule, row, units)
+        for rule in (rules if database.runs else ())
+        for values in _parameters(database, rule)
+        for row, units in _rows(database, rule, values, conditions)
+    ]
+
+
+def _parameters(database: Database, rule: Rule) -> list[dict[str, int]]:
+    """A rule that compares `:before` with `:after` is given the first and the last run of each format."""
+    if not re.search(r":(before|after)\b", rule.script):
+        return [{}]
+    formats: dict[str, list[int]] = {}
+    for run in database.runs:
+        formats.setdefault(run.format, []).append(run.number)
+    return [{"before": runs[0], "after": runs[-1]} for runs in formats.values() if len(runs) > 1]
+
+
+def _rows(
+    database: Database, rule: Rule, values: Mapping[str, int], conditions: dict[str, bool]
+) -> Iterator[tuple[dict[str, object], dict[str, str]]]:
+    """Each row of the rule's queries, with its columns' units. Nothing runs after an assert that does not hold."""
+    names: dict[str, Named] = {}
+    for statement in database.parse(rule.script, values, rule.file):
+        match statement:
+            case s.Let(name=name, query=query):
+                names = {**names, name.name: Named(query, names)}
+            case s.Assert(query=query):
+                key = query.span.text if not names and not values else f"{rule.file} {values} {query.span.start}"
+                if key not in conditions:
+                    result = database.query(query, names)
+                    conditions[key] = len(result.peek(1)) > 0
+                    result.close()
+                if conditions[key] != statement.wants_rows:
+                    return
+            case s.Query():
+                table = database.query(statement, names).table()
+                units = {field.name: unit_of(field) for field in table.schema}
+                _check(rule, statement, units, len(database.runs))
+                yield from (
+                    ({"run": 1, **values, **dict(zip(units, row, strict=True))}, units) for row in python_rows(table)
+                )
+            case _:
+                raise QueryError(statement.span, "a rule can hold only `let`, `assert` and TraceQL queries")
+
+
+def _check(rule: Rule, query: s.Query, units: Mapping[str, str], runs: int) -> None:
+    if not rule.tag("message"):
+        raise QueryError(query.span, "this rule has no message", "Add a line such as `# @message {name} is slow`.")
+    wanted = [name for name, _ in _FIELD.findall(rule.tag("message") + rule.tag("evidence"))] + ["run"] * (runs > 1)
+    if missing := [name for name in wanted if name not in units and (name != "run" or runs > 1)]:
+        raise QueryError(query.span, f"this rule gives no column `{missing[0]}`", f"It gives: {', '.join(units)}.")
+    if units.get("cost", "duration") != "duration":
+        raise QueryError(query.span, "a rule's `cost` must be a duration")
+
+
+def _finding(rule: Rule, row: Mapping[str, object], units: Mapping[str, str]) -> Finding:
+    def for_people(field: re.Match[str]) -> str:
+        value, unit = row[field[1]], units.get(field[1], "")
+        if field[2] and isinstance(value, int):
+            return counted(value, field[2])
+        words = " ".join(format_value(value, unit).split())
+        return words if len(words) <= _LONGEST_TEXT else f"{words[: _LONGEST_TEXT - 1]}…"
+
+    def for_a_query(field: re.Match[str]) -> str:
+        value = row[field[1]]
+        if not isinstance(value, int | float | None):  # a log's text must never become part of a query
+            raise ProgrammingError(f"{rule.file}: `@evidence` can take only numbers, and `{field[1]}` is not one")
+        return (
+            "null" if value is None else f"{value}{ {'duration': 'ns', 'size': 'B'}.get(units.get(field[1], ''), '') }"
+        )
+
+    def optional(part: re.Match[str]) -> str:
+        return "" if any(row[name] is None for name, _ in _FIELD.findall(part[1])) else part[1]
+
+    message = _FIELD.sub(for_people, re.sub(r"\[([^\[\]]*\{[^\[\]]*)\]", optional, rule.tag("message")))
+    query = _FIELD.sub(for_a_query, rule.tag("evidence")) or rule.script
+    run, cost = row["run"], row.get("cost")
+    if not isinstance(run, int):
+        raise ProgrammingError(f"{rule.file}: `run` must be a run's number")
+    return Finding(run, rule.name, message, cost if isinstance(cost, int) else None, query)

@@ -1,0 +1,12 @@
+-- An event on the chain that sets a step's length, or the run's where there are no steps. Without durations, an op on
+-- the longest chain of dependencies.
+--
+-- @rows events
+-- @kept
+-- @everyday name, kind, epoch, step, start, dur, contribution, stream, line
+-- @quantity contribution
+-- @measures sum(contribution)
+-- @column step      integer   The step whose path it is on.
+-- @column contribution duration  The part of the step's length that is down to it. Those of a step add up to its `dur`.
+-- @column delay     duration  The part of `contribution` that passed before it began, with nothing else to wait for.
+select event as id, step, contribution, delay from _critical_path

@@ -1,0 +1,13 @@
+-- Something worth acting on, found by one of the rules in views/findings/ or in the folders that TRACEQL_RULES names.
+--
+-- @needs
+-- @everyday rule, cost, message, query
+-- @quantity cost
+-- @measures max(cost)
+-- @column id        integer   Its identity: by run, then costliest first.
+-- @column run       integer   The run that it is about.
+-- @column rule      text      The name of the rule's file.
+-- @column message   text      What is wrong.
+-- @column cost      duration  About how much of one rank's time it takes up. Costs can overlap, so they do not add up.
+-- @column query     text      A query that shows the evidence.
+select * from _findings

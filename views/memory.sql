@@ -1,0 +1,20 @@
+-- An allocation. One more row for each device, with no `op` or `address`, stands for what was held before the trace.
+--
+-- @everyday device, bytes, start, dur, in_use, step, op.name
+-- @quantity bytes
+-- @measures sum(bytes), max(bytes)
+-- @column id        integer   Its identity, in order of time.
+-- @column run       integer   The run that it belongs to.
+-- @column rank      integer   The rank of the job that recorded it.
+-- @column device    integer   The device that it is on. NULL for host memory.
+-- @column bytes     size      How much was allocated.
+-- @column address   address   Where it is.
+-- @column start     duration  When it was allocated, since the run's first event.
+-- @column end       duration  When it was freed, or else the end of its rank's log.
+-- @column dur       duration  How long it was held.
+-- @column freed     boolean   Whether the log shows it freed.
+-- @column in_use    size      The allocator's total just after it.
+-- @column at_peak   size      How much of it was held when use of its device, or of the host, was highest.
+-- @column step      integer   The step that it was allocated in.
+-- @column op        link(ops) The op that allocated it.
+select * from _memory

@@ -1,0 +1,12 @@
+-- Two ops of one step that touch one buffer, one of them writing, with no ordering between them.
+--
+-- @needs buffers, waits
+-- @everyday kind, address, src.number, src.name, src.stream, dst.number, dst.name, dst.stream
+-- @column id        integer   Its identity, in the log order of `dst`.
+-- @column run       integer   The run that it belongs to.
+-- @column rank      integer   The rank of the job that recorded it.
+-- @column src       link(ops) The op that comes first in the log.
+-- @column dst       link(ops) The op that comes later, and does not wait for it.
+-- @column address   address   The buffer.
+-- @column kind      text(write-read|read-write|write-write)  What `src` and `dst` do to it.
+select * from _races
