@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from traceql.formatting import counted, format_value, printable
 from traceql.result import Result, role_of, unit_of
 
 _MOMENTS = ("start", "end")
+_PIECE = 10_000  # rows
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,23 @@ def columns_of(rows: pa.Table, complete: bool = True) -> list[Cells]:
     ]
 
 
+def pieces_of(result: Result) -> Iterator[list[Cells]]:
+    """Every row, a piece at a time. There is always a first piece."""
+    first = result.peek(_PIECE + 1)
+    if len(first) <= _PIECE:
+        yield columns_of(first)
+        return
+    for batch in result:
+        for start in range(0, len(batch), _PIECE):
+            yield columns_of(pa.table(batch[start : start + _PIECE]), complete=False)
+
+
 def _cells(field: pa.Field, values: list[Any], with_bars: bool) -> Cells:
     unit, numeric = unit_of(field), is_numeric(field.type)
     if unit == "json":
         texts = [printable(_compact(value)) for value in values]
     elif not numeric:
-        texts = [printable(format_value(value, unit)) for value in values]
+        texts = [printable(value if isinstance(value, str) else format_value(value, unit)) for value in values]
     elif unit == "duration" and field.name in _MOMENTS:
         texts = _told_apart(values, unit)
     else:
@@ -61,7 +74,7 @@ def _compact(text: str | None) -> str:
 
 def _told_apart(moments: list[Any], unit: str) -> list[str]:
     """Events of a few microseconds would otherwise all start at `12.3s`."""
-    distinct = set(moments)
+    distinct = set(moments[:200])
     finer = next((n for n in range(6) if len({format_value(at, unit, n) for at in distinct}) == len(distinct)), 6)
     return [format_value(moment, unit, finer) for moment in moments]
 

@@ -1,11 +1,10 @@
 """Tables for a terminal, which fit it, and for a pipe, which lose nothing."""
 
+import sys
 from collections.abc import Iterator, Sequence
 
-import pyarrow as pa
-
 from traceql.formatting import counted, printable_lines
-from traceql.output.cells import Cells, columns_of, first_rows, row_count
+from traceql.output.cells import Cells, columns_of, first_rows, pieces_of, row_count
 from traceql.output.text import Paint, bar, padded, plain, shortened, width_of, wrapped
 from traceql.result import Result
 
@@ -16,16 +15,15 @@ _NARROWEST = 20  # that text is shortened to
 _WIDEST_PADDING = 100  # in a pipe; a longer value pushes the rest of its own row along
 _PROSE = ("meaning", "message", "query")  # wrapped, since they are of no use in part
 _FEW_ROWS = 3  # so few that the vertical layout suits them, when they are too wide
-_PIECE = 10_000  # rows
 
 
 def render_table(result: Result, width: int, max_rows: int = MAX_ROWS, paint: Paint = plain) -> str:
     """The first rows, at most `width` cells wide, with a last line for whatever is left out."""
     if result.schema is None:
         return ""
-    rows, total = first_rows(result, max_rows)
-    if listing := _listing(rows, total):
+    if listing := _listing(result):
         return listing
+    rows, total = first_rows(result, max_rows)
     columns = columns_of(rows)
     shown = _those_that_fit(columns, width)
     if len(shown) < len(columns) and 0 < total <= _FEW_ROWS:
@@ -50,23 +48,30 @@ def render_records(result: Result, width: int, max_rows: int = MAX_ROWS, paint: 
 
 def whole_table(result: Result) -> Iterator[str]:
     """Every row and every character, a piece at a time. The first piece sets the columns' widths."""
-    first = result.peek(_PIECE + 1)
-    if listing := _listing(first, len(first)):
+    if listing := _listing(result):
         yield listing
         return
-    complete = len(first) <= _PIECE
-    columns = columns_of(first, complete)
-    widths = [min(_natural_width(column), _WIDEST_PADDING) for column in columns]
-    yield "\n".join(_heading(columns, widths, _BAR, plain, cut=False))
-    pieces = [columns] if complete else (columns_of(pa.table(batch), complete) for batch in result)
-    for piece in pieces:
-        if lines := list(_body(piece, widths, _BAR, plain, cut=False)):
+    widths: list[int] = []
+    for columns in pieces_of(result):
+        if not widths:
+            widths = [min(_natural_width(column), _WIDEST_PADDING) for column in columns]
+            yield "\n".join(_heading(columns, widths, _BAR, plain, cut=False))
+        if lines := list(_body(columns, widths, _BAR, plain, cut=False)):
             yield "\n".join(lines)
 
 
-def _listing(rows: pa.Table, total: int) -> str:
+def whole_records(result: Result) -> Iterator[str]:
+    """Every row in the vertical layout, with each value on one line."""
+    before = 0
+    for columns in pieces_of(result):
+        yield "\n".join(_records(columns, sys.maxsize, plain, before))
+        before += len(columns[0].texts)
+
+
+def _listing(result: Result) -> str:
     """A lone value of several lines, such as `explain` gives, reads best as it is."""
-    value = rows[0][0].as_py() if rows.shape == (1, 1) and total == 1 and not rows.field(0).metadata else None
+    rows = result.peek(2)
+    value = rows[0][0].as_py() if rows.shape == (1, 1) and not rows.field(0).metadata else None
     return printable_lines(value) if isinstance(value, str) and "\n" in value else ""
 
 
@@ -137,10 +142,10 @@ def _drawn(column: Cells, width: int, bar_width: int, paint: Paint, cut: bool) -
         yield lines
 
 
-def _records(columns: Sequence[Cells], width: int, paint: Paint) -> Iterator[str]:
+def _records(columns: Sequence[Cells], width: int, paint: Paint, before: int = 0) -> Iterator[str]:
     indent = min(max(width_of(column.name) for column in columns), width // 2)
     for row in range(len(columns[0].texts)):
-        yield paint(f"── row {row + 1} ".ljust(min(width, 40), "─"), "dim")
+        yield paint(f"── row {before + row + 1} ".ljust(min(width, 40), "─"), "dim")
         for column in columns:
             label = paint(padded(shortened(column.name, indent), indent), "bold")
             for line in wrapped(column.texts[row], max(width - indent - len(_GAP), 1)):

@@ -40,6 +40,8 @@ def _start_of(text: str, width: int) -> str:
 
 def wrapped(text: str, width: int) -> list[str]:
     """Lines of at most `width` cells, broken at a space where there is one."""
+    if width_of(text) <= width:
+        return [text]
     lines, start = [], 0
     while start < len(text):
         line = _start_of(text[start : start + width], width) or text[start]
@@ -47,7 +49,7 @@ def wrapped(text: str, width: int) -> list[str]:
             line = line[: line.rindex(" ")]
         lines.append(line)
         start += len(line) + text.startswith(" ", start + len(line))
-    return lines or [""]
+    return lines
 
 
 def padded(text: str, width: int, right: bool = False) -> str:

@@ -1,0 +1,92 @@
+"""The commands and their options. Nothing here imports the engine, so `--help` answers at once."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+from traceql.cli.formats import FORMATS
+from traceql.formatting import printable_lines
+
+_LOG = "a file (plain or compressed), a folder, a glob, a store, or - for standard input"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable_lines(message))
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print(f"traceql {version('traceql')}")
+        parser.exit()
+
+
+def parse_arguments(words: list[str]) -> argparse.Namespace:
+    """Options may stand before, between or after the logs."""
+    parser, commands = _parsers()
+    if words and words[0] in commands:
+        return commands[words[0]].parse_intermixed_args(words[1:])
+    return parser.parse_args(words or ["--help"])
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = _Parser(
+        prog="traceql",
+        description="Ask questions of the logs and traces of ML runtimes.\n\n"
+        '  traceql query "ops where compile > 100ms by epoch" train.log',
+        epilog="Exit status: 0 success, 1 a failed assert, 2 an error.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, purpose: str, example: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.\n\n  traceql {name} {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        added.add_argument("--reader", metavar="NAME", help="force a log format, which the content otherwise decides")
+        added.set_defaults(command=name, param=[], format=None, max_rows=None)
+        return added
+
+    query = command("query", "answer a query", '"kernels by name top 10" trace.json.gz')
+    query.add_argument("query", metavar="QUERY", help="one or more statements, separated by semicolons")
+    run = command("run", "run a saved file of statements", "checks.tql train.log --param limit=100ms")
+    run.add_argument("file", metavar="FILE.tql", help="the statements, or - for standard input")
+    repl = command("repl", "open the prompt", "trace.json.gz")
+    for asking in (query, run, repl):
+        asking.add_argument("logs", metavar="LOG", nargs="*", default=[], help=_LOG)
+        asking.add_argument("-f", "--format", choices=FORMATS, metavar="FORMAT", help=", ".join(FORMATS))
+        asking.add_argument(
+            "-p", "--param", action="append", type=_assignment, metavar="NAME=VALUE", help="the value of :NAME"
+        )
+        asking.add_argument("--max-rows", type=_count, metavar="N", help="how many rows a terminal shows")
+    for writing in (query, run):
+        writing.add_argument(
+            "-o", "--output", type=Path, metavar="FILE", help="write here; the extension can stand for --format"
+        )
+
+    summary = command("summary", "say what the logs hold and what is worth a look", "trace.json.gz")
+    store = command("import", "read logs once into a store, which opens at once", "traces/ --into job.store")
+    for reading in (summary, store):
+        reading.add_argument("logs", metavar="LOG", nargs="+", help=_LOG)
+    store.add_argument("--into", required=True, metavar="STORE", help="the folder to make or to add to")
+    store.add_argument("--scheduler", metavar="ADDRESS", help="read the files on the Dask cluster at this address")
+    return parser, dict(commands.choices)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.removeprefix(":").partition("=")
+    if not equals or not name.isidentifier():
+        raise argparse.ArgumentTypeError("write NAME=VALUE, as in limit=100ms")
+    return name, value
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 10**12:
+        raise argparse.ArgumentTypeError("write a whole number above 0")
+    return int(text)

@@ -1,0 +1,66 @@
+"""What each command does, once its arguments are parsed."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from traceql.cli.console import Console
+from traceql.cli.files import read_script
+from traceql.cli.formats import format_of
+from traceql.cli.session import Session
+from traceql.engine.database import Database
+from traceql.errors import ProgrammingError
+from traceql.formatting import printable_lines
+from traceql.language.parameters import parse_value
+from traceql.output.table import MAX_ROWS
+
+_PAGED_ROWS = 1000
+
+
+def run_command(options: Namespace, console: Console) -> int:
+    """Gives the exit status, unless it raises."""
+    if options.command == "import":
+        from traceql.store import import_logs
+
+        for line in import_logs(options.logs, options.into, options.reader, options.scheduler, console.progress):
+            console.say(line)
+        return 0
+    with _session(options, console) as session:
+        match options.command:
+            case "query":
+                _answer(session, options, options.query, None)
+            case "run":
+                _answer(session, options, read_script(options.file), "stdin" if options.file == "-" else options.file)
+            case "summary":
+                from traceql.summary import summary_lines
+
+                session.load(options.logs)
+                console.write(map(printable_lines, summary_lines(session.database, console.width)))
+            case "repl":
+                from traceql.cli.prompt.loop import repl
+
+                return repl(session, options.logs, options.format or "table")
+    return 0
+
+
+@contextmanager
+def _session(options: Namespace, console: Console) -> Iterator[Session]:
+    values = {name: parse_value(value) for name, value in options.param}
+    max_rows = options.max_rows or (_PAGED_ROWS if options.command == "repl" else MAX_ROWS)
+    with closing(Database(options.reader, console.progress)) as database:
+        yield Session(database, console, values, max_rows)
+
+
+def _answer(session: Session, options: Namespace, script: str, file: str | None) -> None:
+    """All that can be refused without the logs is refused before they load."""
+    output = options.output and options.output.expanduser()
+    format = options.format or (format_of(output) if output else "table")
+    if not file and os.path.isfile(script):  # noqa: PTH113  (Path.is_file raises for a name that is too long)
+        raise ProgrammingError(f"{script} is a file. The query comes before the logs; `traceql run` runs a saved one.")
+    statements = session.parse(script, file)
+    if not statements:
+        raise ProgrammingError(f"{file or 'the query'} has no statement. Try `ops top 10`, or `describe`.")
+    session.check(statements, format, output)
+    session.load(options.logs)
+    session.run(statements, format, output)

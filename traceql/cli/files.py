@@ -1,0 +1,62 @@
+"""Reading a saved script, and writing a result so that it is there whole or not at all."""
+
+import codecs
+import gzip
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from pathlib import Path
+
+from traceql.cli.console import Chunk
+from traceql.errors import OperationalError
+
+_LARGEST_SCRIPT = 16 << 20  # bytes
+
+
+def read_script(name: str) -> str:
+    """UTF-8 or UTF-16, with any line endings. Bytes that are neither are kept, for the parser to point at."""
+    try:
+        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).expanduser().open("rb") as file:
+            data = file.read(_LARGEST_SCRIPT + 1)
+    except OSError as error:
+        raise OperationalError(f"cannot read {name}: {error.strerror or error}") from None
+    if len(data) > _LARGEST_SCRIPT:
+        raise OperationalError(f"{name} is too large to be a file of statements. The logs come after that file.")
+    return decoded(data)
+
+
+def decoded(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", "replace")
+    elif b"\0" in data[:2]:
+        text = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
+    else:
+        text = data.decode("utf-8-sig", "surrogateescape")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_file(file: Path, chunks: Iterable[Chunk], check: Callable[[Path], None]) -> None:
+    """`check` may refuse the file. It is asked again at the end, since making the chunks can load more logs."""
+    check(file)
+    in_place = file.exists() and not file.is_file()  # a pipe or a device, which must not be replaced
+    target = file if in_place else Path(os.path.realpath(file))
+    draft = target if in_place else target.with_name(f".traceql-{os.urandom(6).hex()}.part")
+    try:
+        with draft.open("wb" if in_place else "xb") as raw:
+            if not in_place and target.exists():
+                shutil.copymode(target, draft)
+            with gzip.GzipFile("", "wb", 3, raw, 0) if file.suffix.lower() == ".gz" else nullcontext(raw) as out:
+                for chunk in chunks:
+                    out.write(chunk if isinstance(chunk, bytes) else f"{chunk}\n".encode())
+        if not in_place:
+            check(file)
+            draft.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OperationalError(f"cannot write {file}: {error.strerror or error}") from None
+    finally:
+        if not in_place and os.path.lexists(draft):
+            draft.unlink()

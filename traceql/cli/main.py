@@ -1,0 +1,50 @@
+"""The `traceql` process, from its arguments to its exit."""
+
+import gc
+import os
+import signal
+import sys
+from argparse import Namespace
+from contextlib import suppress
+from typing import NoReturn
+
+from traceql.cli.arguments import parse_arguments
+from traceql.cli.console import Console
+from traceql.cli.failures import status_of
+
+_CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
+
+
+def main() -> NoReturn:
+    # Python has None for a stream that was closed before it started.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        setattr(sys, name, getattr(sys, name) or open(os.devnull, mode))  # noqa: PTH123, SIM115
+    options = parse_arguments(sys.argv[1:])
+    signal.signal(signal.SIGTERM, _terminate)
+    console = Console()
+    try:
+        status = status_of(lambda: _run(options, console), console)
+    except BrokenPipeError:
+        status = _CLOSED_PIPE
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    # The database is closed and its temporary files are gone. All that Python would still do is free memory.
+    os._exit(status)
+
+
+def _run(options: Namespace, console: Console) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for each core, and use none
+    if options.command != "import":  # Dask may need it
+        sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]  # or Arrow imports it for the first array
+    gc.disable()  # importing makes many objects, and no garbage
+    from traceql.cli.commands import run_command
+
+    gc.freeze()
+    gc.enable()
+    return run_command(options, console)
+
+
+def _terminate(number: int, frame: object) -> NoReturn:
+    """Unwind, so that no temporary file is left."""
+    raise SystemExit(128 + number)

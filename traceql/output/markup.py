@@ -1,0 +1,76 @@
+"""Tables in Markdown and HTML."""
+
+import re
+from collections.abc import Iterable, Iterator
+from html import escape
+
+import pyarrow as pa
+
+from traceql.formatting import printable
+from traceql.output.cells import Cells, columns_of, pieces_of
+from traceql.output.charts import svg
+from traceql.output.charts.choice import charts_of
+from traceql.output.text import shortened
+from traceql.result import Result
+
+# An underscore inside a word is not emphasis. A bare address would become a link, `@name` a mention and `#1` an issue.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_LONGEST_CELL = 120  # in HTML, where the whole text shows on hovering
+
+_STYLE = """<style>
+.traceql table { border-collapse: collapse; font: 13px/1.5 system-ui, sans-serif; font-variant-numeric: tabular-nums }
+.traceql th, .traceql td { padding: 3px 10px; text-align: left; border-bottom: 1px solid #8884; white-space: pre-wrap }
+.traceql .number { text-align: right; white-space: nowrap }
+.traceql .null, .traceql p { color: #888 }
+.traceql p { font: 12px system-ui, sans-serif }
+</style>"""
+
+
+def markdown_rows(result: Result) -> Iterator[bytes]:
+    for number, columns in enumerate(pieces_of(result)):
+        rows = [list(map(_markdown, row)) for row in zip(*(column.texts for column in columns), strict=True)]
+        if not number:
+            rules = ["---:" if column.numeric else "---" for column in columns]
+            rows[:0] = [_markdown(column.name) for column in columns], rules
+        yield "".join(f"| {' | '.join(row)} |\n" for row in rows).encode()
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN.sub(lambda found: escape(found[0]) if found[0] in "<>&" else "\\" + found[0], text)
+
+
+def html_table(rows: pa.Table, remarks: Iterable[str] = ()) -> str:
+    columns = columns_of(rows)
+    heading = "".join(f"<th{' class=number' * column.numeric}>{escape(column.name)}</th>" for column in columns)
+    body = "".join(f"<tr>{''.join(_cell(column, row) for column in columns)}</tr>\n" for row in range(len(rows)))
+    return _block(f"<table>\n<thead><tr>{heading}</tr></thead>\n<tbody>\n{body}</tbody></table>", remarks)
+
+
+def html_chart(rows: pa.Table, wanted: str, remarks: Iterable[str] = ()) -> str:
+    return _block(svg.draw(charts_of(rows, wanted)), remarks)
+
+
+def _block(content: str, remarks: Iterable[str]) -> str:
+    """`tex2jax_ignore` keeps a notebook from reading dollar signs as mathematics."""
+    said = "".join(f"<p>{escape(printable(remark))}</p>" for remark in remarks)
+    return f'<div class="traceql tex2jax_ignore mathjax_ignore">{_STYLE}\n{content}{said}</div>\n'
+
+
+def _cell(column: Cells, row: int) -> str:
+    text = column.texts[row]
+    classes = " ".join(["number"] * column.numeric + ["null"] * (column.values[row] is None))
+    attributes = f' class="{classes}"' if classes else ""
+    if column.shares:
+        edge = f"{column.shares[row]:.1%}"
+        attributes += f' style="min-width: 8em; background: linear-gradient(90deg, #4e79a755 {edge}, #0000 {edge})"'
+    if len(text) > _LONGEST_CELL:
+        attributes += f' title="{escape(text)}"'
+    return f"<td{attributes}>{escape(shortened(text, _LONGEST_CELL))}</td>"
+
+
+HTML_START = """<!doctype html>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>TraceQL</title>
+<style>body { margin: 24px } .traceql { margin-bottom: 32px }</style>
+"""
