@@ -23,8 +23,10 @@
 -- @column self_device_time duration  The device work whose `op` it is, so that a sum counts each kernel once.
 -- @column epoch     integer   The epoch that it ran in.
 -- @column step      integer   The step that it ran in. Device work takes the step of its launch.
--- @column process   label     The host process that it ran in.
--- @column thread    label     The host thread that it ran on.
+-- @column process   label     The log's id for the host process that it ran in.
+-- @column thread    label     The log's id for the host thread that it ran on.
+-- @column process_name text   What the log calls that process.
+-- @column thread_name text    What the log calls that thread.
 -- @column device    integer   The device that it ran on.
 -- @column stream    integer   The stream that it ran on.
 -- @column depth     integer   How many ancestors it has.

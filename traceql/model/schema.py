@@ -68,6 +68,8 @@ EVENTS = pa.schema(
         "dur": pa.int64(),  # NULL for an instant and for an unfinished event; never negative
         "process": TEXT,  # host events only
         "thread": TEXT,  # host events only
+        "process_name": TEXT,
+        "thread_name": TEXT,
         "device": pa.int64(),
         "stream": pa.int64(),  # kernels, copies and ops that have one are that stream's work, in order
         "args": pa.string(),  # a JSON object; may be dictionary-encoded where many events share one

@@ -22,7 +22,8 @@ _INT, _LINK, _TEXT, _FLAG, _ADDRESS = pa.int64(), pa.int32(), pa.string(), pa.bo
 # Each file also starts with `recording` (text) and `rank`, and `events` with `id`, which is what links refer to.
 SCHEMAS = {
     "events": pa.schema(
-        dict.fromkeys(("name", "kind", "cat", "status", "process", "thread", "direction", "cache", "args"), _TEXT)
+        dict.fromkeys(("name", "kind", "cat", "status", "direction", "cache", "args"), _TEXT)
+        | dict.fromkeys(("process", "thread", "process_name", "thread_name"), _TEXT)
         | dict.fromkeys(("line", "number", "clock", "dur", "self", "compile", "device_time", "self_device_time"), _INT)
         | dict.fromkeys(("epoch", "step", "device", "stream", "depth", "bytes", "flops", "m", "n", "k"), _INT)
         | dict.fromkeys(("parent", "op", "launch", "track"), _LINK)
