@@ -44,6 +44,7 @@ class Console:
         self.paint: Paint = coloured if wants_colour(sys.stdout) else plain
         self.pages = False  # whether what is taller than the terminal goes through a pager
         self._paint_aside: Paint = coloured if wants_colour(sys.stderr) else plain
+        self._paged = 0
         self._lock = Lock()
         self._next_draw: float | None = None
         self._drawn = 0  # cells of the progress line
@@ -67,7 +68,13 @@ class Console:
         import pydoc
 
         os.environ.setdefault("LESS", "FRX")  # show colour, and leave the last page on the screen
+        began = time.perf_counter_ns()
         pydoc.pager(text.encode(sys.stdout.encoding, "traceql").decode(sys.stdout.encoding) + "\n")
+        self._paged += time.perf_counter_ns() - began
+
+    def clock(self) -> int:
+        """Nanoseconds. It stands still while the user reads in the pager."""
+        return time.perf_counter_ns() - self._paged
 
     def say(self, text: str) -> None:
         self._aside(self._paint_aside(printable_lines(text), "dim"))

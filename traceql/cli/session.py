@@ -13,8 +13,8 @@ from traceql.cli.formats import FOR_READING
 from traceql.cli.rendering import Page, render
 from traceql.engine import raw_sql
 from traceql.engine.database import Database
-from traceql.engine.loading import find_files
 from traceql.errors import AssertionFailed, LogError, NotSupportedError, OperationalError
+from traceql.files import File, find_files
 from traceql.formatting import counted
 from traceql.language import syntax as s
 from traceql.language.diagnostics import QueryError
@@ -41,7 +41,7 @@ class Session:
 
     def check(self, statements: Sequence[s.Statement], format: str, output: Path | None) -> None:
         """Refuse, before any work is done, what the format cannot hold."""
-        shown = [statement for statement in statements if self._gives_rows(statement)]
+        shown = [statement for statement in statements if self.gives_rows(statement)]
         if format == "parquet" and not output and self.console.is_terminal:
             raise NotSupportedError("Parquet is not text. Name a file, as in `--output rows.parquet`.")
         if format in ("parquet", "svg", "trace") and not shown:
@@ -90,8 +90,8 @@ class Session:
                 failures.append(failure)
                 yield failure.result
 
-        first = next((place for place, each in enumerate(statements) if self._gives_rows(each)), len(statements))
-        several = any(self._gives_rows(each) or isinstance(each, s.Assert) for each in statements[first + 1 :])
+        first = next((place for place, each in enumerate(statements) if self.gives_rows(each)), len(statements))
+        several = any(self.gives_rows(each) or isinstance(each, s.Assert) for each in statements[first + 1 :])
         yield from render(results(), format, self._page(output), several)
 
     def _results(self, statements: Sequence[s.Statement], event_columns: Sequence[str] = ()) -> Iterator[Result]:
@@ -108,7 +108,7 @@ class Session:
             if result.changed is not None:
                 self.console.say(f"{counted(result.changed, 'row')} changed")
 
-    def _gives_rows(self, statement: s.Statement) -> bool:
+    def gives_rows(self, statement: s.Statement) -> bool:
         if isinstance(statement, s.Sql):
             return raw_sql.statement_type(self.database.dataset.sandbox, statement) in raw_sql.GIVES_ROWS
         return isinstance(statement, s.Query | s.Explain | s.Describe)
@@ -119,16 +119,18 @@ class Session:
         return Page(self.console.width, self.max_rows, self.console.paint)
 
     def refuse_input(self, output: Path) -> None:
-        """A file that was only passed over, such as the last answer that was written beside the logs, may go."""
-        if not output.is_file():
-            return
-        written = output.stat()
         for log, folder in self.inputs:
-            with suppress(LogError, OSError, ValueError):
-                for file in find_files([log], folder):
-                    read = os.fstat(sys.stdin.fileno()) if log == "-" else file.path.stat()
-                    passed_over = file.named_in and file.name in self.database.dataset.passed_over
-                    if (os.path.samestat(read, written) and not passed_over) or (
-                        output.resolve().is_relative_to(file.path.resolve()) and file.path.is_dir()
-                    ):
-                        raise OperationalError(f"{output} is one of the inputs, and will not be overwritten")
+            with suppress(LogError):  # it has gone since, or never loaded
+                if any(self._holds(file, output) for file in find_files([log], folder)):
+                    raise OperationalError(f"{output} belongs to the input, and will not be overwritten")
+
+    def _holds(self, file: File, output: Path) -> bool:
+        """A file that was only passed over, such as an earlier answer that was written beside the logs, may go."""
+        if file.is_store:
+            return Path(os.path.realpath(output)).is_relative_to(os.path.realpath(file.path))
+        if file.named_in and file.name in self.database.dataset.passed_over:
+            return False
+        with suppress(OSError):
+            read = os.fstat(sys.stdin.fileno()) if file.is_stdin else file.path.stat()
+            return output.is_file() and os.path.samestat(read, output.stat())
+        return False

@@ -1,0 +1,1 @@
+"""`traceql repl`."""
