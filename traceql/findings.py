@@ -112,7 +112,7 @@ def _rows(
                 units = {field.name: unit_of(field) for field in table.schema}
                 _check(rule, statement, units, len(database.runs))
                 yield from (
-                    ({"run": 1, **values, **dict(zip(units, row, strict=True))}, units) for row in python_rows(table)
+                    ({"run": 1, **dict(zip(units, row, strict=True))}, units) for row in python_rows(table)
                 )
             case _:
                 raise QueryError(statement.span, "a rule can hold only `let`, `assert` and TraceQL queries")
@@ -131,7 +131,9 @@ def _check(rule: Rule, query: s.Query, units: Mapping[str, str], runs: int) -> N
 def _finding(rule: Rule, row: Mapping[str, object], units: Mapping[str, str]) -> Finding:
     def for_people(field: re.Match[str]) -> str:
         value, unit = row[field[1]], units.get(field[1], "")
-        if field[2] and isinstance(value, int):
+        if field[2] == "%":
+            unit = "share"
+        elif field[2] and isinstance(value, int):
             return counted(value, field[2])
         words = " ".join(format_value(value, unit).split())
         return words if len(words) <= _LONGEST_TEXT else f"{words[: _LONGEST_TEXT - 1]}…"
@@ -148,7 +150,7 @@ def _finding(rule: Rule, row: Mapping[str, object], units: Mapping[str, str]) ->
         return "" if any(row[name] is None for name, _ in _FIELD.findall(part[1])) else part[1]
 
     message = _FIELD.sub(for_people, re.sub(r"\[([^\[\]]*\{[^\[\]]*)\]", optional, rule.tag("message")))
-    query = _FIELD.sub(for_a_query, rule.tag("evidence")) or rule.script
+    query = _FIELD.sub(for_a_query, rule.tag("evidence")) or None
     run, cost = row["run"], row.get("cost")
     if not isinstance(run, int):
         raise ProgrammingError(f"{rule.file}: `run` must be a run's number")

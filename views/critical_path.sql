@@ -8,5 +8,6 @@
 -- @measures sum(contribution)
 -- @column step      integer   The step whose path it is on.
 -- @column contribution duration  The part of the step's length that is down to it. Those of a step add up to its `dur`.
--- @column delay     duration  The part of `contribution` that passed before it began, with nothing else to wait for.
+-- @column delay     duration  The part of `contribution` outside its own time: from when it could have begun
+--                             until it did, or a time in which the log shows nothing.
 select event as id, step, contribution, delay from _critical_path

@@ -30,8 +30,8 @@ def _by_the_clock(recording: Recording) -> pa.Table:
     span, event, start, end = path.pieces()
     order = np.argsort(key := event * len(path.spans) + span, kind="stable")
     firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
-    before_it_began = np.clip(path.start[event], start, end) - start
-    contribution, delay = (np.add.reduceat(time[order], firsts) for time in (end - start, before_it_began))
+    running = np.clip(path.end[event], start, end) - np.clip(path.start[event], start, end)
+    contribution, delay = (np.add.reduceat(time[order], firsts) for time in (end - start, end - start - running))
     steps = np.array([each.step for each in path.spans], np.int64)
     return _table(event[order[firsts]], steps[span[order[firsts]]], contribution, delay)
 
@@ -45,8 +45,7 @@ def _one_after_another(recording: Recording) -> pa.Table:
     is_step = recording.of_kind(Kind.STEP)
     steps, step = np.flatnonzero(is_step & timed), nearest_above(recording, is_step)
     if not len(steps):
-        rows = np.flatnonzero(timed)
-        return _table(rows, np.full(len(rows), -1), own[rows], np.zeros_like(rows))
+        return _whole_log(recording, np.flatnonzero(timed), own[timed])
     rows = np.flatnonzero(timed & (step >= 0) & timed[step] & ~is_step)
     rows = rows[np.argsort(step[rows], kind="stable")]
     step, own, left = step[rows], own[rows], ints(recording["dur"], 0).copy()
@@ -56,6 +55,17 @@ def _one_after_another(recording: Recording) -> pa.Table:
     np.subtract.at(left, step, contribution)
     rows, numbers = np.append(steps, rows), ints(recording["number"])[np.append(steps, step)]
     return _table(rows, numbers, np.append(left[steps], contribution), np.zeros_like(rows))
+
+
+def _whole_log(recording: Recording, rows: Ints, own: Ints) -> pa.Table:
+    """With no step to take the time between events, it is the delay of the next one, or at the end of the last."""
+    first, last = recording["extent"] or (0, own.sum())
+    done = np.cumsum(own)
+    delayed = np.maximum.accumulate(np.maximum(ints(recording["clock"], first)[rows] - first - (done - own), 0))
+    reached = np.minimum(done + delayed, last - first)
+    reached[-1] = last - first
+    contribution = np.diff(reached, prepend=0)
+    return _table(rows, np.full(len(rows), -1), contribution, np.maximum(contribution - own, 0))
 
 
 def _longest_chains(recording: Recording) -> pa.Table:

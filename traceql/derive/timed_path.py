@@ -45,8 +45,8 @@ class TimedPath:
         self._finished = known(recording["clock"]) & known(recording["dur"])
         unfinished = known(recording["clock"]) & (ints(recording["status"]) == Status.UNFINISHED)
         self.start = ints(recording["clock"], 0)
-        self._end = np.where(unfinished, recording["extent"][1], self.start + ints(recording["dur"], 0))
-        self._on_host = (self._track >= 0) & (self._end > self.start) & (self._finished | unfinished)
+        self.end = np.where(unfinished, recording["extent"][1], self.start + ints(recording["dur"], 0))
+        self._on_host = (self._track >= 0) & (self.end > self.start) & (self._finished | unfinished)
         # Device work, and the ops of a TensorFlow timeline, are ordered by their dependencies and not by a thread.
         self._in_graph = self._finished & (self._track < 0) & recording.of_kind(*DEVICE_WORK, Kind.OP)
         self._before, self._ready = (column.tolist() for column in self._predecessors())
@@ -59,13 +59,13 @@ class TimedPath:
         for home, process, spans in self._spans_by_thread():
             if process not in timelines:
                 rows = np.flatnonzero(self._on_host & ((self._process == process) | (process < 0)))
-                timelines[process] = HostTimeline(self._recording, rows, self.start, self._end)
+                timelines[process] = HostTimeline(self._recording, rows, self.start, self.end)
             found.append(_with_events(self._walk(spans, timelines[process], home), timelines[process], home))
         return Pieces(*map(np.concatenate, zip(*found, strict=True)))
 
     def _spans_by_thread(self) -> Iterator[tuple[int, int, list[Span]]]:
         """Each thread that runs steps, with its process (-1 for all) and its steps."""
-        recording, start, end = self._recording, self.start, self._end
+        recording, start, end = self._recording, self.start, self.end
         numbers, is_step = ints(recording["step"]), recording.of_kind(Kind.STEP)
         threads: dict[tuple[int, int], list[Span]] = {}
         for event in np.flatnonzero(is_step & self._finished).tolist():
@@ -79,23 +79,23 @@ class TimedPath:
         home = int(np.bincount(self._track[rows], end[rows] - start[rows], 1).argmax())
         rows = np.flatnonzero(self._in_graph | working)
         if is_step.any() or (numbers[rows] < 0).all():
-            yield home, -1, [Span(-1, *recording["extent"], -1, self._ends_with(rows))]
+            yield home, -1, [Span(-1, *recording["extent"], -1, self.ends_with(rows))]
             return
         rows = rows[np.argsort(numbers[rows], kind="stable")]  # merged timelines number their steps but have no events
         steps = np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1)
         yield (
             home,
             -1,
-            [Span(int(numbers[s[0]]), int(start[s].min()), int(end[s].max()), -1, self._ends_with(s)) for s in steps],
+            [Span(int(numbers[s[0]]), int(start[s].min()), int(end[s].max()), -1, self.ends_with(s)) for s in steps],
         )
 
     def _ends_with(self, rows: Ints) -> int:
-        last = int(rows[self._end[rows].argmax()]) if len(rows) else -1
+        last = int(rows[self.end[rows].argmax()]) if len(rows) else -1
         return last if last >= 0 and self._in_graph[last] else -1
 
     def _predecessors(self) -> tuple[Ints, Ints]:
         """For each event of the graph, what it waited for longest (or _HOST), and the moment when that let it go."""
-        start, end = self.start, self._end
+        start, end = self.start, self.end
         src, dst = of_kinds(self._recording["_deps"], ("stream", "signal", "data"))
         earlier = (start[src] < start[dst]) | ((start[src] == start[dst]) & (src < dst))  # so that there is no cycle
         usable = earlier & self._in_graph[src] & self._in_graph[dst]
@@ -116,7 +116,7 @@ class TimedPath:
 
     def _blocking_waits(self) -> tuple[Ints, Ints, Ints]:
         """The moment, call and work of each wait that held the host up, in order of time."""
-        end = self._end
+        end = self.end
         work = np.flatnonzero(self._in_graph)
         if not len(work):
             return work, work, work
@@ -144,8 +144,8 @@ class TimedPath:
         for number, span in enumerate(spans, len(self.spans)):
             now, event, waits_left = span.end, _HOST, len(moments)
             if span.last >= 0:
-                found += (number, _HOST, int(self._end[span.last]), now)
-                now, event = int(self._end[span.last]), span.last
+                found += (number, _HOST, int(self.end[span.last]), now)
+                now, event = int(self.end[span.last]), span.last
             if span.start == span.end:
                 found += (number, span.event, now, now)
             while now > span.start:
