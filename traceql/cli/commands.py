@@ -56,7 +56,7 @@ def _answer(session: Session, options: Namespace, script: str, file: str | None)
     """All that can be refused without the logs is refused before they load."""
     output = options.output and options.output.expanduser()
     format = options.format or (format_of(output) if output else "table")
-    if not file and os.path.isfile(script):  # noqa: PTH113  (Path.is_file raises for a name that is too long)
+    if not file and os.path.isfile(script):  # Path.is_file raises for a name that is too long
         raise ProgrammingError(f"{script} is a file. The query comes before the logs; `traceql run` runs a saved one.")
     statements = session.parse(script, file)
     if not statements:

@@ -96,7 +96,9 @@ class Console:
             self._next_draw = self._next_draw or now + _PATIENCE
             if now >= self._next_draw and sys.stderr.isatty():
                 self._next_draw, self._drawn, share = now + _REDRAW, self.width - 1, min(share, 1)
-                line = f"reading {bar(share, 20):░<20} {share:4.0%} {shortened(printable(name), max(self._drawn - 34, 1))}"
+                line = (
+                    f"reading {bar(share, 20):░<20} {share:4.0%} {shortened(printable(name), max(self._drawn - 34, 1))}"
+                )
                 print(f"\r{'':{self._drawn}}\r{shortened(line, self._drawn)}", end="", file=sys.stderr, flush=True)
 
     def end_progress(self) -> None:

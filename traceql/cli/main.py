@@ -15,10 +15,18 @@ from traceql.cli.failures import status_of
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
 
+class _NoPandas:
+    """Arrow and DuckDB import pandas where it is installed, which can take as long as the answer does."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the command line does without pandas", name=name)
+
+
 def main() -> NoReturn:
     # Python has None for a stream that was closed before it started.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        setattr(sys, name, getattr(sys, name) or open(os.devnull, mode))  # noqa: PTH123, SIM115
+        setattr(sys, name, getattr(sys, name) or open(os.devnull, mode))  # noqa: SIM115
     options = parse_arguments(sys.argv[1:])
     signal.signal(signal.SIGTERM, _terminate)
     console = Console()
@@ -36,7 +44,7 @@ def main() -> NoReturn:
 def _run(options: Namespace, console: Console) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for each core, and use none
     if options.command != "import":  # Dask may need it
-        sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]  # or Arrow imports it for the first array
+        sys.meta_path.insert(0, _NoPandas())
     gc.disable()  # importing makes many objects, and no garbage
     from traceql.cli.commands import run_command
 

@@ -27,7 +27,9 @@ class Session:
     console: Console
     values: Mapping[str, object]  # of the parameters
     max_rows: int  # that a terminal shows
-    inputs: list[tuple[str, Path | None]] = field(default_factory=list)  # all that was named for reading, and from where
+    inputs: list[tuple[str, Path | None]] = field(
+        default_factory=list
+    )  # all that was named for reading, and from where
 
     def parse(self, script: str, file: str | None = None) -> list[s.Statement]:
         self.inputs += [(file, None)] if file else []

@@ -46,9 +46,8 @@ _TO_LAY_OUT = f"""
 _NUMBER_THREADS = """
     create table layout as
     select *, max(pid) over () + dense_rank() over (order by track, lane) as tid,
-           greatest(begin, least(finish, lead(begin) over (partition by track, lane order by begin, finish desc, id)) - 1)
-               as until
-    from laid_out order by id
+           greatest(begin, least(finish, lead(begin) over along) - 1) as until
+    from laid_out window along as (partition by track, lane order by begin, finish desc, id) order by id
 """
 _THREADS = f"""
     select distinct pid, tid, lane, {_PROCESS}, stream, thread from placed positional join layout order by tid
@@ -61,8 +60,8 @@ _MACROS = rf"""
 """
 _SLICES = f"""
     select concat(
-        e',\\n{{"name":', to_json(coalesce(name, kind)), ',"cat":', to_json(if($1, coalesce(cat, kind), 'traceql.' || kind)),
-        ',', spot(pid, tid, begin),
+        e',\\n{{"name":', to_json(coalesce(name, kind)),
+        ',"cat":', to_json(if($1, coalesce(cat, kind), 'traceql.' || kind)), ',', spot(pid, tid, begin),
         case when finish = {_FOREVER} then ',"ph":"B"'
              when unclocked or dur is not null then ',"ph":"X","dur":' || micro(finish - begin)
              else ',"ph":"i","s":"t"' end,
@@ -136,7 +135,7 @@ def _records(connection: duckdb.DuckDBPyConnection, database: Database, note: Ca
 
 
 def _names(threads: list[dict[str, Any]], database: Database) -> Iterator[dict[str, object]]:
-    def record(name: str, thread: dict[str, Any], **args: object) -> dict[str, object]:
+    def record(name: str, thread: dict[str, Any], /, **args: object) -> dict[str, object]:
         return {"ph": "M", "name": name, "pid": thread["pid"], "tid": thread["tid"], "args": args}
 
     for thread in {thread["pid"]: thread for thread in threads}.values():
@@ -147,7 +146,7 @@ def _names(threads: list[dict[str, Any]], database: Database) -> Iterator[dict[s
             thread["process"],
             thread["unclocked"] and "no clock: in log order",
         ]
-        yield record("process_name", thread, name=", ".join(filter(None, parts)))
+        yield record("process_name", thread, name=", ".join(part for part in parts if part))
         yield record("process_sort_index", thread, sort_index=thread["pid"])
     for thread in threads:
         name = f"stream {thread['stream']}" if thread["on_device"] else thread["thread"] or "host"

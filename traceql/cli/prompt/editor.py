@@ -98,7 +98,11 @@ class _Completer(Completer):
 def command_suggestions(text: str) -> list[Suggestion]:
     name, *words = text.split(" ")
     if not words:
-        return [Suggestion(f".{word}", len(name), each.purpose) for word, each in COMMANDS.items() if f".{word}".startswith(name)]
+        return [
+            Suggestion(f".{word}", len(name), each.purpose)
+            for word, each in COMMANDS.items()
+            if f".{word}".startswith(name)
+        ]
     command, typed = COMMANDS.get(name[1:]), words[-1]
     if command and re.search("LOG|FILE", command.arguments):
         paths = [path for path in paths_like(typed) if printable(path) == path]

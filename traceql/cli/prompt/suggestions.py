@@ -144,7 +144,7 @@ def paths_like(typed: str) -> list[str]:
     """The files and folders that start so. A folder ends with a separator."""
     folder, start = os.path.split(typed)
     try:
-        with os.scandir(os.path.expanduser(folder) or ".") as entries:  # noqa: PTH111
+        with os.scandir(os.path.expanduser(folder) or ".") as entries:
             found = [entry.name + os.sep * entry.is_dir() for entry in entries if entry.name.startswith(start)]
     except (OSError, ValueError):
         return []
