@@ -1,0 +1,38 @@
+"""Imports run one way."""
+
+import ast
+
+from tests.traces import ROOT
+
+LAYERS = [
+    "result",
+    "errors",
+    "model",
+    "readers",
+    "derive",
+    "files",
+    "store",
+    "language",
+    "formatting",
+    "engine",
+    "findings",
+    "summary",
+    "output",
+    "dbtypes",
+    "dbapi",
+    "notebook",
+    "cli",
+]
+APART = {"language": {"model", "readers", "derive", "files", "store"}}
+
+
+def test_each_layer_imports_only_those_before_it():
+    wrong = []
+    for path in (ROOT / "traceql").rglob("*.py"):
+        layer = path.relative_to(ROOT / "traceql").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))) if layer[0] != "_" else ():
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("traceql"):
+                used = node.module.split(".")[1:2] or [alias.name for alias in node.names]
+                allowed = set(LAYERS[: LAYERS.index(layer) + 1]) - APART.get(layer, set())
+                wrong += [(path.name, name) for name in used if name in LAYERS and name not in allowed]
+    assert wrong == []
