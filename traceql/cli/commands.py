@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from traceql.cli.console import Console
 from traceql.cli.files import read_script
 from traceql.cli.formats import format_of
+from traceql.cli.interrupts import cancelling
 from traceql.cli.session import Session
 from traceql.engine.database import Database
 from traceql.errors import ProgrammingError
@@ -36,7 +37,8 @@ def run_command(options: Namespace, console: Console) -> int:
                 from traceql.summary import summary_lines
 
                 session.load(options.logs)
-                console.write(map(printable_lines, summary_lines(session.database, console.width)))
+                with cancelling(session.database.interrupt):
+                    console.write(map(printable_lines, summary_lines(session.database, console.width)))
             case "repl":
                 from traceql.cli.prompt.loop import repl
 

@@ -11,7 +11,7 @@ from threading import Lock
 from typing import TextIO, TypeAlias
 
 from traceql.formatting import printable, printable_lines
-from traceql.output.text import Paint, bar, coloured, plain, shortened
+from traceql.output.text import Paint, bar, coloured, plain, shortened, wrapped
 
 Chunk: TypeAlias = str | bytes  # lines for a person, in the terminal's encoding; or data, which is always UTF-8
 
@@ -79,11 +79,21 @@ class Console:
     def say(self, text: str) -> None:
         self._aside(self._paint_aside(printable_lines(text), "dim"))
 
+    def cancelled(self) -> None:
+        self.say("\n" * sys.stderr.isatty() + "cancelled")  # a terminal has just echoed ^C
+
     def note(self, text: str) -> None:
-        self._aside(f"{self._paint_aside('note:', 'note')} {printable(text)}")
+        self._labelled("note", printable(text))
 
     def error(self, error: object) -> None:
-        self._aside(f"{self._paint_aside('error:', 'error')} {printable_lines(str(error))}")
+        self._labelled("error", printable_lines(str(error)))
+
+    def _labelled(self, label: str, text: str) -> None:
+        """A terminal gets sentences broken between words. Indented lines quote the query, and stay as they are."""
+        lines = f"{label}: {text}".split("\n")
+        if sys.stderr.isatty():
+            lines = [part for line in lines for part in ([line] if line[:1] == " " else wrapped(line, self.width))]
+        self._aside(self._paint_aside(f"{label}:", label) + "\n".join(lines).removeprefix(f"{label}:"))
 
     def _aside(self, line: str) -> None:
         self.end_progress()

@@ -16,7 +16,7 @@ def status_of(work: Callable[[], int | None], console: Console) -> int:
     except BrokenPipeError:
         raise
     except KeyboardInterrupt:
-        console.say("cancelled")
+        console.cancelled()
         return INTERRUPTED
     except errors.Error as error:
         console.error(error)

@@ -10,7 +10,8 @@ from typing import NoReturn
 
 from traceql.cli.arguments import parse_arguments
 from traceql.cli.console import Console
-from traceql.cli.failures import status_of
+from traceql.cli.failures import INTERRUPTED, status_of
+from traceql.cli.interrupts import ENDING
 
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
@@ -28,12 +29,16 @@ def main() -> NoReturn:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         setattr(sys, name, getattr(sys, name) or open(os.devnull, mode))  # noqa: SIM115
     options = parse_arguments(sys.argv[1:])
-    signal.signal(signal.SIGTERM, _terminate)
+    for number in ENDING:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _terminate)
     console = Console()
     try:
         status = status_of(lambda: _run(options, console), console)
     except BrokenPipeError:
         status = _CLOSED_PIPE
+    except KeyboardInterrupt:  # a second one, while the first was being reported
+        status = INTERRUPTED
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()

@@ -10,6 +10,7 @@ from pathlib import Path
 from traceql.cli.console import Chunk, Console
 from traceql.cli.files import write_file
 from traceql.cli.formats import FOR_READING
+from traceql.cli.interrupts import cancelling
 from traceql.cli.rendering import Page, render
 from traceql.engine import raw_sql
 from traceql.engine.database import Database
@@ -59,7 +60,8 @@ class Session:
         failures: list[AssertionFailed] = []
         inline = not output and format in FOR_READING
         try:
-            with closing(self._chunks(statements, format, output, failures if inline else None)) as chunks:
+            chunks = self._chunks(statements, format, output, failures if inline else None)
+            with cancelling(self.database.interrupt), closing(chunks):
                 if output:
                     write_file(output, chunks, self.refuse_input)
                 else:

@@ -24,10 +24,12 @@ COLUMNS = (
 _FOREVER = 2**62  # when an unfinished event finishes
 _PROCESS = "run, rank, unclocked, on_device, device, process"
 
-# An event with a stream is drawn on its device, and any other in its host process.
+# An event with a stream is drawn on its device, and any other in its host process. Records of waits and mirrored
+# annotations get threads of their own, or they would push a stream's work aside.
 _PLACE = """
     create view placed as
-    select * replace (if(stream is null, process, null) as process, if(stream is null, thread, null) as thread,
+    select * replace (if(stream is null, process, null) as process,
+                      case when stream is null then thread when kind in ('sync', 'mirror') then kind end as thread,
                       if(stream is null, null, device) as device),
            stream is not null as on_device, start is null as unclocked
     from events
@@ -38,7 +40,7 @@ _TO_LAY_OUT = f"""
            dense_rank() over (order by {_PROCESS}) as pid,
            dense_rank() over (order by {_PROCESS}, stream, thread) as track,
            row_number() over (partition by run, rank, unclocked order by id) - 1 as place,
-           id in (select unnest([src, dst]) from deps) as linked
+           status = 'unfinished' or id in (select unnest([src, dst]) from deps) as alone
     from placed order by id
 """
 # `until` is the last moment at which a viewer would tie a flow to the slice. No tid is also a pid, or a viewer would
@@ -149,5 +151,6 @@ def _names(threads: list[dict[str, Any]], database: Database) -> Iterator[dict[s
         yield record("process_name", thread, name=", ".join(part for part in parts if part))
         yield record("process_sort_index", thread, sort_index=thread["pid"])
     for thread in threads:
-        name = f"stream {thread['stream']}" if thread["on_device"] else thread["thread"] or "host"
+        stream = thread["on_device"] and f"stream {thread['stream']}"
+        name = " ".join(part for part in (stream, thread["thread"]) if part) or "host"
         yield record("thread_name", thread, name=f"{name} (overlap {thread['lane']})" if thread["lane"] else name)

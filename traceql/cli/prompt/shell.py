@@ -73,7 +73,9 @@ class Shell:
 
     def help(self) -> None:
         lines = [f"{f'.{name} {each.arguments}':<24}  {each.purpose}" for name, each in COMMANDS.items()]
-        language = f"A query is a view and then clauses: {', '.join(CLAUSES)}.\n`describe` lists the views."
+        language = (
+            f"A query is a view and then clauses. `describe` lists the views. The clauses are:\n{', '.join(CLAUSES)}."
+        )
         self.session.console.write(["\n".join([*lines, _KEYS, "", language])])
 
     def load(self, *words: str) -> None:

@@ -88,7 +88,8 @@ class Suggester:
                 yield from self._things(c.Views(), cursor, names)
             case c.Columns(query, measures):
                 rows = self._scope(query, names).rows
-                for name, column in rows.columns.items():
+                first = rows.view.everyday if rows.identity else ()
+                for name, column in sorted(rows.columns.items(), key=lambda item: item[0] not in first):
                     own = not rows.grouped and column.origin is None and name in rows.view.fields
                     if name.isidentifier():
                         yield _Thing(name, rows.view.fields[name].meaning if own else str(column.type))
@@ -157,7 +158,8 @@ def _quoted(text: str, quote: str = "") -> str:
 
 
 def _fields(view: str) -> Iterator[_Thing]:
-    return (_Thing(name, field.meaning) for name, field in VIEWS[view].fields.items())
+    fields = sorted(VIEWS[view].fields.values(), key=lambda field: field.name not in VIEWS[view].everyday)
+    return (_Thing(field.name, field.meaning) for field in fields)
 
 
 def _path_in_args(expression: s.Expression) -> tuple[s.Expression | None, ArgPath] | None:
@@ -181,4 +183,5 @@ def _keywords() -> dict[str, str]:
         word = terminal.name.strip("_").lower().replace("_", " ")
         if terminal.priority > 0 and re.fullmatch(terminal.pattern.to_regexp(), word):
             keywords[word] = terminal.name
-    return dict(sorted(keywords.items(), key=lambda item: item[0] not in CLAUSES))
+    last = [clause.split()[0] for clause in CLAUSES] + list(RELATIONS)  # they can follow almost anything
+    return dict(sorted(keywords.items(), key=lambda item: last.index(item[0]) if item[0] in last else -1))

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from traceql.errors import ProgrammingError
 from traceql.formatting import counted, format_value, printable
-from traceql.output.cells import columns_of, is_numeric
+from traceql.output.cells import Cells, columns_of, is_numeric
 from traceql.output.charts.shapes import Axis, Bars, Chart, Lane, Lines, Numbers, Series, Timeline
 from traceql.result import role_of, unit_of
 
@@ -18,6 +18,7 @@ _MOST_NAMED = 3000  # events of a timeline
 _ORDERED = ("step", "number", "epoch", "start", "line")
 _PLACES = ("run", "rank", "device", "stream", "thread")
 _NOT_AMOUNTS = (*_ORDERED, *_PLACES, "id", "end", "clock", "slot", "address")
+_TOTALS = ("count", "sum", "busy")
 _QUANTITIES = ("value", "bytes", "dur")
 
 
@@ -35,8 +36,8 @@ def _suitable(rows: pa.Table) -> str:
     names, keys = set(rows.column_names), _with_role(rows, "key")
     if keys:
         return "line" if _ordered(rows, keys) else "bar"
-    one_a_step = "name" not in names and names & {"step", "number", "epoch"} and "stream" not in names
-    if {"start", "dur"} <= names and not one_a_step:
+    numbered = "number" in names and not rows["number"].null_count and not names & {"step", "stream", "kind"}
+    if {"start", "dur"} <= names and not (numbered and len(rows) > 1):
         return "timeline"
     amount = _amount(rows)
     if _ordered(rows, [name for name in rows.column_names if name != amount and name != "line"]):
@@ -90,12 +91,16 @@ def _labels(rows: pa.Table, names: Sequence[str]) -> list[str]:
     """What each row is. A number is given with its column's name: `run 1 · aten::mm`."""
     parts = [
         [
-            "" if value is None and len(names) > 1 else f"{column.name} {text}" if column.numeric else text
+            "" if value is None and len(names) > 1 else f"{column.name} {text}" if _needs_name(column, text) else text
             for value, text in zip(column.values, column.texts, strict=True)
         ]
         for column in columns_of(rows.select(names), complete=False)
     ]
     return [" · ".join(filter(None, row)) for row in zip(*parts, strict=True)] if parts else [""] * len(rows)
+
+
+def _needs_name(column: Cells, text: str) -> bool:
+    return column.numeric or text in ("true", "false") or text.isdecimal()
 
 
 def _groups(rows: pa.Table, names: Sequence[str], most: int) -> tuple[list[tuple[str, np.ndarray]], int]:
@@ -176,7 +181,11 @@ def _lines(rows: pa.Table) -> Iterator[Lines]:
         for number, (name, members) in enumerate(metrics, 1):
             chart = _line(rows.take(members).drop_columns("name"), amount, [key for key in keys if key != "name"])
             cut = _left_out(0, "", total * (number == len(metrics)), _MOST_SERIES, "metrics")
-            yield replace(chart, title=f"{name}: {chart.title}", remark="; ".join(filter(None, (chart.remark, cut))))
+            yield replace(
+                chart,
+                title=f"{name}: {chart.title}".replace(": value over", " over"),
+                remark="; ".join(filter(None, (chart.remark, cut))),
+            )
     else:
         yield _line(rows, amount, keys)
 
@@ -202,12 +211,23 @@ def _line(rows: pa.Table, amount: str, keys: Sequence[str]) -> Lines:
         known = known[np.argsort(x[known], kind="stable")]
         missing += len(members) - len(known)
         series += [Series(label, x[known], y[known])] if len(known) else []
+    if keys and name and pa.types.is_integer(rows[name].type) and amount.split("_")[0] in _TOTALS:
+        spacing = np.gcd.reduce(x[~np.isnan(x)].astype(np.int64)) if unit_of(rows.field(name)) else 1
+        series = [_with_zeros(line, max(int(spacing), 1)) for line in series]
     xs, ys = (np.concatenate([[], *(getattr(line, side) for line in series)]) for side in "xy")
-    x_axis = _axis(rows.field(name) if name else pa.field("row", pa.int64()), xs)
+    counting = "step, across epochs" if "epoch" in along and {"step", "number"} & {*along} else "row"
+    x_axis = _axis(rows.field(name) if name else pa.field(counting, pa.int64()), xs)
     y_axis = _axis(rows.field(amount), ys, from_zero=unit_of(rows.field(amount)) in ("duration", "size"))
     why = f"no finite {y_axis.name} or {x_axis.name}"
     remark = _left_out(missing, why, total, _MOST_SERIES, "lines")
     return Lines(f"{y_axis.name} over {x_axis.name}", series, x_axis, y_axis, remark)
+
+
+def _with_zeros(series: Series, spacing: int) -> Series:
+    """A step or a bucket with no rows has no group, but its total is 0, and a line straight across would hide that."""
+    gaps = np.flatnonzero(np.diff(series.x) > spacing)
+    places, zeros = np.repeat(gaps + 1, 2), np.column_stack((series.x[gaps] + spacing, series.x[gaps + 1] - spacing))
+    return Series(series.name, np.insert(series.x, places, zeros.ravel()), np.insert(series.y, places, 0))
 
 
 def _timeline(rows: pa.Table) -> Timeline:

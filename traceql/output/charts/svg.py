@@ -9,7 +9,7 @@ import numpy as np
 from traceql.output.charts.shapes import Axis, Bars, Chart, Lane, Lines, Series, Timeline
 from traceql.output.text import shortened, width_of
 
-_WIDTH, _PAD, _TOP, _ROW, _PLOT = 960, 20, 48, 24, 280
+_WIDTH, _PAD, _TOP, _ROW, _LANE, _PLOT = 960, 20, 48, 24, 44, 280
 _LETTER = 7.3  # pixels, in a monospace font of 12
 _LONGEST_LABEL = 48
 _COLOURS = ("#3b76af", "#ef8636", "#519e3e", "#c53a32", "#8d69b8", "#84584e", "#d57dbe", "#56b4c4")
@@ -38,7 +38,7 @@ def _marks(chart: Chart) -> tuple[list[str], int]:
         case Lines():
             return list(_lines(chart)), _TOP + _PLOT + 52 + 18 * sum(bool(series.name) for series in chart.series)
         case Timeline():
-            return list(_timeline(chart)), _TOP + _ROW * len(chart.lanes) + 36
+            return list(_timeline(chart)), _TOP + _LANE * len(chart.lanes) + 36
 
 
 def _text(x: float, y: float, text: str, anchor: str = "start", fill: str = "#222", extra: str = "") -> str:
@@ -56,9 +56,9 @@ def _margin(labels: Sequence[str]) -> float:
     return _PAD + 10 + _LETTER * min(max(map(width_of, labels), default=0), _LONGEST_LABEL)
 
 
-def _row_labels(labels: Sequence[str], left: float) -> Iterator[str]:
+def _row_labels(labels: Sequence[str], left: float, height: int) -> Iterator[str]:
     for row, label in enumerate(labels):
-        yield _text(left - 10, _TOP + _ROW * (row + 0.5), shortened(label, _LONGEST_LABEL), "end")
+        yield _text(left - 10, _TOP + height * (row + 0.5), shortened(label, _LONGEST_LABEL), "end")
 
 
 def _ruler(axis: Axis, left: float, room: float, height: float) -> Iterator[str]:
@@ -71,7 +71,7 @@ def _bars(chart: Bars) -> Iterator[str]:
     left = _margin(chart.labels)
     room = _WIDTH - left - _margin(chart.texts)
     yield from _ruler(chart.axis, left, room, _ROW * len(chart.labels))
-    yield from _row_labels(chart.labels, left)
+    yield from _row_labels(chart.labels, left, _ROW)
     for row, (label, value, text) in enumerate(
         zip(chart.labels, np.nan_to_num(chart.values), chart.texts, strict=True)
     ):
@@ -115,28 +115,31 @@ def _timeline(chart: Timeline) -> Iterator[str]:
     names = [lane.name for lane in chart.lanes]
     left = _margin(names)
     room = int(_WIDTH - left - 2 * _PAD)
-    yield from _ruler(chart.x, left, room, _ROW * len(names))
-    yield from _row_labels(names, left)
+    yield from _ruler(chart.x, left, room, _LANE * len(names))
+    yield from _row_labels(names, left, _LANE)
     colours: dict[str, str] = {}
     for row, lane in enumerate(chart.lanes):
-        yield f'<g transform="translate({left:.1f} {_TOP + _ROW * row + 3})">'
+        yield f'<g transform="translate({left:.1f} {_TOP + _LANE * row + 3})">'
         yield from _events(lane, chart.x, room, colours) if lane.names else _density(lane, chart.x, room)
         yield "</g>"
 
 
 def _events(lane: Lane, axis: Axis, room: int, colours: dict[str, str]) -> Iterator[str]:
-    """An event inside another is drawn over it, and a little lower."""
+    """An event inside another is drawn over it, and a little lower. One with none inside it shows its name."""
     open_until: list[float] = []
-    for name, start, end in zip(lane.names, lane.starts.tolist(), lane.ends.tolist(), strict=True):
+    starts = lane.starts.tolist()
+    for name, start, end, following in zip(lane.names, starts, lane.ends.tolist(), [*starts[1:], np.inf], strict=True):
         while open_until and open_until[-1] <= start:
             open_until.pop()
-        inset = 3 * min(len(open_until), 4)
+        inset = 5 * min(len(open_until), 4)
         open_until.append(end)
         colour = colours.setdefault(name, _COLOURS[len(colours) % len(_COLOURS)])
         x, right = room * axis.share(np.array([start, end]))
         title = f"{name}\n{axis.label(end - start)} from {axis.label(start, 2)}".strip()
         edge = 'stroke="#fff" stroke-width=".5"' * bool(right - x > 3)
-        yield _box(x, inset, max(right - x, 1), _ROW - 6 - inset, colour, title, edge)
+        yield _box(x, inset, max(right - x, 1), _LANE - 6 - inset, colour, title, edge)
+        if (letters := int((right - x - 8) / _LETTER)) > 4 and following >= end:
+            yield _text(x + 4, _LANE - 15, shortened(name, letters), fill="#fff", extra='pointer-events="none"')
 
 
 def _density(lane: Lane, axis: Axis, room: int) -> Iterator[str]:
@@ -145,5 +148,5 @@ def _density(lane: Lane, axis: Axis, room: int) -> Iterator[str]:
     for shade, pixels in groupby(np.ceil(lane.coverage(axis, room) * 4).tolist()):
         width = len(list(pixels))
         if shade:
-            yield _box(x, 0, width, _ROW - 6, _COLOURS[0], extra=f'opacity="{shade / 4}" shape-rendering="crispEdges"')
+            yield _box(x, 0, width, _LANE - 6, _COLOURS[0], extra=f'opacity="{shade / 4}" shape-rendering="crispEdges"')
         x += width
