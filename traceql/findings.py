@@ -111,9 +111,7 @@ def _rows(
                 table = database.query(statement, names).table()
                 units = {field.name: unit_of(field) for field in table.schema}
                 _check(rule, statement, units, len(database.runs))
-                yield from (
-                    ({"run": 1, **dict(zip(units, row, strict=True))}, units) for row in python_rows(table)
-                )
+                yield from (({"run": 1, **dict(zip(units, row, strict=True))}, units) for row in python_rows(table))
             case _:
                 raise QueryError(statement.span, "a rule can hold only `let`, `assert` and TraceQL queries")
 

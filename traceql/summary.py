@@ -19,7 +19,7 @@ _MARGIN = 11
 
 
 def summary_lines(database: Database, width: int) -> list[str]:
-    """Lines of at most `width` characters, but for a word in a query that is longer. They hold a log's text as it is."""
+    """Lines of at most `width` characters, unless one word of a query is longer. A log's text is left as it is."""
     if not database.runs:
         return ["No log is loaded."]
     width = max(width, 40)
@@ -82,5 +82,5 @@ def _entry(finding: Finding, several_runs: bool, width: int) -> list[str]:
 
 
 def _paragraph(heading: str, text: str, width: int, **options: Any) -> list[str]:
-    indents = {"initial_indent": heading.ljust(_MARGIN), "subsequent_indent": " " * _MARGIN}
+    indents: dict[str, Any] = {"initial_indent": heading.ljust(_MARGIN), "subsequent_indent": " " * _MARGIN}
     return wrap(text, width, break_on_hyphens=False, placeholder=" …", **indents, **options)

@@ -24,7 +24,7 @@ with described as (
         work.args ->> 'Process Group Ranks' as group_ranks,
         coalesce(work.args ->> 'Collective name', work.short_name) as operation,
         concat_ws(' ', work.args ->> 'Collective name', work.name, caller.name, outer_caller.name) as labels
-    from (select id, run, rank, device, step, start, "end", dur, name, short_name, args, launch from communication) as work
+    from communication as work
     left join events as launcher on launcher.id = work.launch
     left join events as caller on caller.id = launcher.parent
     left join events as outer_caller on outer_caller.id = caller.parent
@@ -69,7 +69,9 @@ checked as (
 ),
 -- By time, a part joins the one that ended just before it, if that was in its own second half.
 chained as (
-    select *, coalesce(2 * ("end" - lag("end") over (partition by series, ordered order by "end", id)) > dur, true) as opens
+    select
+        *,
+        coalesce(2 * ("end" - lag("end") over (partition by series, ordered order by "end", id)) > dur, true) as opens
     from checked
 ),
 keyed as (

@@ -21,7 +21,7 @@
 with work as (
     select
         run, rank, device, start, "end",
-        case when id in (select id from communication) then 'comm' when kind = 'copy' then 'copy' else 'compute' end as sort
+        if(id in (select id from communication), 'comm', if(kind = 'copy', 'copy', 'compute')) as sort
     from events
     where kind in ('kernel', 'copy') and "end" is not null
 ),

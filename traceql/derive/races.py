@@ -41,7 +41,7 @@ def _uses(tensors: pa.Table) -> tuple[Ints, Ints, Mask]:
 def _conflicts(address: Ints, writes: Mask) -> tuple[Ints, Ints]:
     """Each use with the write before it, and each read with the write after it. If these are ordered, all pairs are."""
     writers, uses = np.flatnonzero(writes), np.arange(len(writes))
-    writes_before = np.cumsum(writes) - writes
+    writes_before: Ints = np.cumsum(writes) - writes
     after_one, before_one = uses[writes_before > 0], uses[~writes & (writes_before < len(writers))]
     first = np.concatenate((writers[writes_before[after_one] - 1], before_one))
     second = np.concatenate((after_one, writers[writes_before[before_one]]))
@@ -85,7 +85,7 @@ def _joins_so_far(step: Ints, lane: Ints, is_join: Mask) -> Ints:
     """For each op, the last join of its stream and step up to itself, numbered from 1 within the step; or 0."""
     order = np.lexsort((lane, step))
     step, lane, is_join = step[order], lane[order], is_join[order]
-    count = np.cumsum(is_join)
+    count: Ints = np.cumsum(is_join)
     new_step = np.diff(step, prepend=step[0] - 1) != 0
     at_step, at_lane = (
         np.maximum.accumulate(np.where(opens, count - is_join, 0))

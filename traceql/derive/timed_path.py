@@ -79,14 +79,15 @@ class TimedPath:
         home = int(np.bincount(self._track[rows], end[rows] - start[rows], 1).argmax())
         rows = np.flatnonzero(self._in_graph | working)
         if is_step.any() or (numbers[rows] < 0).all():
-            yield home, -1, [Span(-1, *recording["extent"], -1, self.ends_with(rows))]
+            first, last = recording["extent"]
+            yield home, -1, [Span(-1, first, last, -1, self._ends_with(rows))]
             return
         rows = rows[np.argsort(numbers[rows], kind="stable")]  # merged timelines number their steps but have no events
         steps = np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1)
         yield (
             home,
             -1,
-            [Span(int(numbers[s[0]]), int(start[s].min()), int(end[s].max()), -1, self.ends_with(s)) for s in steps],
+            [Span(int(numbers[s[0]]), int(start[s].min()), int(end[s].max()), -1, self._ends_with(s)) for s in steps],
         )
 
     def _ends_with(self, rows: Ints) -> int:
@@ -140,7 +141,7 @@ class TimedPath:
         moment, call, work = self._waits
         held_up = timeline.threads(home, moment - 1) == self._track[call]
         moments, awaited = moment[held_up].tolist(), work[held_up].tolist()
-        before, ready, found = self._before, self._ready, []
+        before, ready, found = self._before, self._ready, list[int]()
         for number, span in enumerate(spans, len(self.spans)):
             now, event, waits_left = span.end, _HOST, len(moments)
             if span.last >= 0:
@@ -187,6 +188,6 @@ def _with_events(pieces: Pieces, timeline: HostTimeline, home: int) -> Pieces:
     owned = np.flatnonzero(event >= 0)
     if not len(owned):
         return Pieces(*np.empty((4, 0), np.int64))
-    following = np.cumsum(event >= 0) - (event >= 0)
+    following: Ints = np.cumsum(event >= 0) - (event >= 0)
     later = owned[np.minimum(following, len(owned) - 1)]
     return Pieces(span, event[np.where(span[later] == span, later, owned[following - 1])], start, end)

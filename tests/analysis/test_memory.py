@@ -1,0 +1,50 @@
+from tests.traces import op
+
+
+def record(ts, size, address=None, total=None, device=0):
+    args = {
+        "Bytes": size,
+        "Addr": address,
+        "Total Allocated": total,
+        "Device Id": device,
+        "Device Type": int(device >= 0),
+    }
+    args = {key: value for key, value in args.items() if value is not None}
+    return {"ph": "i", "cat": "cpu_instant_event", "name": "[memory]", "pid": 100, "tid": 1, "ts": ts, "args": args}
+
+
+TRACE = [
+    *(op("first", 100, 20), record(110, 100, 1, 1100)),
+    *(record(125, -300, 9, 800), record(126, 7, 1, 7, device=-1)),
+    *(op("second", 130, 20), record(135, 500, 2, 1300), record(140, -100, 1, 1200)),
+    *(op("third", 160, 40), record(170, 50, 1, 1250), record(180, -500, 2, 750)),
+]
+
+
+def test_an_allocation_lasts_until_its_free(ask):
+    assert ask(TRACE)("memory show device, op.name, bytes, start / 1us, dur / 1us, freed, in_use") == [
+        (0, None, 1000, 0, 100, None, 1000),
+        (0, "first", 100, 10, 30, True, 1100),
+        (None, None, 7, 26, 74, False, 7),
+        (0, "second", 500, 35, 45, True, 1300),
+        (0, "third", 50, 70, 30, False, 1250),
+    ]
+
+
+def test_what_is_held_at_each_devices_peak_adds_up_to_it(ask):
+    rows = ask(TRACE)("memory where at_peak > 0 by device, op.name show sum(at_peak)")
+    assert rows == [(0, None, 700), (0, "second", 500), (0, "first", 100), (None, None, 7)]
+
+
+def test_the_peak_can_be_before_the_first_allocation(ask):
+    rows = ask([record(100, -900, 9, 100), record(110, 50, 1, 150)])
+    assert rows("memory show in_use, at_peak") == [(1000, 1000), (150, 0)]
+
+
+def test_a_log_without_addresses_or_totals(ask):
+    rows = ask([record(100, 8), record(110, 16), record(120, -8), record(130, 4), record(140, -16)])
+    assert rows("memory show bytes, dur / 1us, in_use, at_peak") == [
+        (8, 20, None, 8),
+        (16, 30, None, 16),
+        (4, 10, None, 0),
+    ]
