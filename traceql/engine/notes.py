@@ -1,5 +1,6 @@
 """What an answer rests on that the logs do not record. An empty table must never pass for "all is well"."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -7,36 +8,41 @@ import pyarrow.compute as pc
 
 from traceql.engine.dataset import Dataset
 from traceql.engine.runs import Run
-from traceql.language.catalog import VIEWS
+from traceql.language.catalog import VIEWS, View
 from traceql.language.diagnostics import closest
 from traceql.language.paths import json_path
 from traceql.language.plan import ArgPath, Lean
 from traceql.model.schema import Feature
 
 _ALWAYS_ANSWERED = {"", "id", "run", "name", "short_name", "kind", "status", "prev", "next"}
-_FEATURES = {
+_FEATURES: dict[str, str] = {
     Feature.WAITS: "waits between streams",
     Feature.BUFFERS: "the buffers that ops read and write",
     Feature.COMPILES: "compilation",
 }
+_WOULD_SHOW = {"signal": Feature.WAITS, "sync": Feature.WAITS, "data": Feature.BUFFERS}  # by kind of dependency
 _KEY_SAMPLE = 20_000  # events, each of another name
 
 
 def unrecorded(dataset: Dataset, leans: Sequence[Lean]) -> list[str]:
     """One sentence for each thing that some run does not record."""
+    if leans and not dataset.runs:
+        return ['no log is loaded; `load "path"` reads one']
+    with_paths = {lean.view for lean in leans if lean.path}  # these say more than a lean on all of `args`
+    leans = [lean for lean in leans if lean.path or lean.column != "args" or lean.view not in with_paths]
     columns: dict[str, set[str]] = defaultdict(set)
     for lean in leans:
         columns[lean.view] |= {_column(dataset, lean)} - _ALWAYS_ANSWERED
+    have = {view: dataset.counts(view, wanted) for view, wanted in columns.items()}
     lacking: dict[str, dict[int, Run]] = defaultdict(dict)
     for lean in leans:
-        have = dataset.counts(lean.view, columns[lean.view])
         for run in dataset.runs:
             if run.number in lean.pins.get("run", [run.number]):
-                for thing in _lacks(dataset, lean, run, have):
+                for thing in _lacks(dataset, lean, run, have[lean.view]):
                     lacking[thing][run.number] = run
-    if leans and not dataset.runs:
-        return ['no log is loaded; `load "path"` reads one']
-    return [f"{_subject(list(runs.values()))} not record {thing}" for thing, runs in lacking.items()]
+    named = {number for lean in leans for number in lean.pins.get("run", ())}
+    absent = [f"there is no run {number}" for number in named - {run.number for run in dataset.runs}]
+    return sorted(absent) + [f"{_subject(list(runs.values()))} not record {thing}" for thing, runs in lacking.items()]
 
 
 def _column(dataset: Dataset, lean: Lean) -> str:
@@ -45,26 +51,60 @@ def _column(dataset: Dataset, lean: Lean) -> str:
 
 def _lacks(dataset: Dataset, lean: Lean, run: Run, have: dict[str, set[int]]) -> Iterator[str]:
     view, column = VIEWS[lean.view], _column(dataset, lean)
-    if lean.view == "deps" and "signal" in lean.pins.get("kind", ["signal"]) and not _has(run, Feature.WAITS):
-        if lean.pins.get("kind") == {"signal"} or run.number in _runs_with_several_streams(dataset):
-            yield f"{_FEATURES[Feature.WAITS]}, so `signal` dependencies are unknown"
+    if view.name == "deps" and (unknown := _unknown_dependencies(dataset, lean, run)):
+        yield unknown
     elif run.number not in have["run"]:
-        for need in view.needs:
-            if need in list(_FEATURES):
-                yield from [] if _has(run, Feature(need)) else [_FEATURES[Feature(need)]]
-            elif run.number not in dataset.counts(need, ())["run"]:
-                yield f"any {need}" if need == view.name else f"any {need}, which `{view.name}` needs"
-    if run.number not in have["run"] or column in _ALWAYS_ANSWERED or not view.needs:
+        yield from _unmet_needs(dataset, view, run)
+    elif not column:
+        yield from _unknown_rows(dataset, lean, run)
+    elif column in _ALWAYS_ANSWERED or not view.needs or (view.name, column) == ("ops", "op"):
         return
-    if run.number not in have[column]:
-        what = _spelt(lean.path) if lean.path else column
-        yield f"`{what}` for {view.name}{_near_key(dataset, lean) if lean.path else ''}"
-    elif lean.view == "tensors" and column in ("has_nan", "has_inf", "values") and _has(run, Feature.SAMPLES):
+    elif run.number not in have[column] and lean.path:
+        yield f"`{_spelt(lean.path)}` for {view.name}{_near_key(dataset, lean)}"
+    elif run.number not in have[column]:
+        yield f"`{column}` for {view.name}"
+    elif view.name == "tensors" and column in ("has_nan", "has_inf", "values") and _has(run, Feature.SAMPLES):
         yield f"a tensor's values beyond the first few, so `{column}` can miss some"
+
+
+def _unmet_needs(dataset: Dataset, view: View, run: Run) -> Iterator[str]:
+    """Why a view may have no rows for a run, other than that nothing happened."""
+    for need in view.needs:
+        if need in _FEATURES:
+            if not _has(run, Feature(need)):
+                yield _FEATURES[need]
+        elif run.number not in dataset.counts(need, ())["run"]:
+            yield f"any {need}" if need == view.name else f"any {need}, which `{view.name}` needs"
+
+
+def _unknown_rows(dataset: Dataset, lean: Lean, run: Run) -> Iterator[str]:
+    """For a query that picks one sort of row from a view that has others."""
+    match lean.view, list(lean.pins.get("role", ())), list(lean.pins.get("kind", ())):
+        case "tensors", [role], _ if run.number not in _runs_with(dataset, "tensors", "role", role):
+            yield f"the tensors that ops {'read' if role == 'in' else 'write'}"
+        case "events", _, [kind] if (name := "copies" if kind == "copy" else f"{kind}s") in VIEWS:
+            if run.number not in dataset.counts(name, ())["run"]:
+                yield from _unmet_needs(dataset, VIEWS[name], run)
+
+
+def _unknown_dependencies(dataset: Dataset, lean: Lean, run: Run) -> str | None:
+    kinds = sorted(map(str, lean.pins.get("kind", ())))
+    misses_waits = not _has(run, Feature.WAITS) and (not kinds or "signal" in kinds)
+    if misses_waits and (kinds == ["signal"] or run.number in _runs_with_several_streams(dataset)):
+        return f"{_FEATURES[Feature.WAITS]}, so `signal` dependencies are unknown"
+    would_show = any(kind in _WOULD_SHOW and _has(run, _WOULD_SHOW[kind]) for kind in kinds)
+    if kinds and not would_show and not any(run.number in _runs_with(dataset, "deps", "kind", kind) for kind in kinds):
+        return f"any {' or '.join(f'`{kind}`' for kind in kinds)} dependencies"
+    return None
 
 
 def _has(run: Run, feature: Feature) -> bool:
     return all(feature in recording.features for recording in run.recordings)
+
+
+def _runs_with(dataset: Dataset, view: str, column: str, value: object) -> set[int]:
+    query = f"select distinct run from {view} where {column} = $1"
+    return dataset.remember((query, value), lambda: set(dataset.table(query, [value])["run"].to_pylist()))
 
 
 def _runs_with_several_streams(dataset: Dataset) -> set[int]:
@@ -83,9 +123,7 @@ def _subject(runs: Sequence[Run]) -> str:
 
 
 def _spelt(path: ArgPath) -> str:
-    return "args" + "".join(
-        f".{key}" if str(key).isidentifier() else f'["{key}"]' if isinstance(key, str) else f"[{key}]" for key in path
-    )
+    return "args" + "".join(f".{key}" if str(key).isidentifier() else f"[{json.dumps(key)}]" for key in path)
 
 
 def _near_key(dataset: Dataset, lean: Lean) -> str:

@@ -18,6 +18,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
+from itertools import takewhile
 
 from traceql.language.types import Type, declared
 
@@ -40,6 +41,7 @@ class View:
     sql: str
     fields: Mapping[str, Field]
     family: str  # the view whose rows these are; links and relations stay within a family
+    details: tuple[str, ...] = ()  # the paragraphs after the first
     added: tuple[str, ...] = ()  # the columns that its own file declares
     key: str = "id"
     everyday: tuple[str, ...] = ()
@@ -59,44 +61,50 @@ class _Catalog(Mapping[str, View]):
     """Reads a file when its view is first asked for."""
 
     def __init__(self) -> None:
-        self._files = {file.name[:-4]: file for file in files("traceql.views").iterdir() if file.name.endswith(".sql")}
+        self._names = {file.name[:-4] for file in files("traceql.views").iterdir() if file.name.endswith(".sql")}
 
     def __getitem__(self, name: str) -> View:
-        if name not in self._files:
+        if name not in self._names:
             raise KeyError(name)
         return _read(name)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._files
+        return name in self._names
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(self._files))
+        return iter(sorted(self._names))
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self._names)
 
 
 @cache
 def _read(name: str) -> View:
-    text = files("traceql.views").joinpath(f"{name}.sql").read_text("utf-8")
-    header = re.match(r"(?:--.*\n)*", text)[0]  # type: ignore[index]
-    prose, *lines = re.sub(r"(?m)^-- ?", "", header).split("\n@")
-    notes = [(*" ".join(line.split()).split(" ", 1), "")[:2] for line in lines]
-    options = {key: tuple(filter(None, value.split(", "))) for key, value in notes}
-    fields = {field.name: field for field in (Field(*value.split(" ", 2)) for key, value in notes if key == "column")}
+    lines = files("traceql.views").joinpath(f"{name}.sql").read_text("utf-8").splitlines()
+    header = [line.removeprefix("--").removeprefix(" ") for line in takewhile(lambda line: line[:2] == "--", lines)]
+    prose, *entries = "\n".join(header).split("\n@")
+    fields, options = dict[str, Field](), dict[str, tuple[str, ...]]()
+    for entry in entries:
+        tag, _, value = " ".join(entry.split()).partition(" ")
+        if tag == "column":
+            field = Field(*value.split(" ", 2))
+            fields[field.name] = field
+        else:
+            options[tag] = tuple(value.split(", ")) if value else ()
+    meaning, *details = (" ".join(paragraph.split()) for paragraph in prose.strip().split("\n\n"))
     base = _read(options["rows"][0]) if "rows" in options else View(name, "", "", {}, family=name)
-    measures = [re.findall(r"\w+", measure) for measure in options.get("measures", ())]
     return replace(
         base,
         name=name,
-        meaning=" ".join(prose.split("\n\n")[0].split()),
-        sql=text[len(header) :].strip(),
+        meaning=meaning,
+        details=tuple(details),
+        sql="\n".join(lines[len(header) :]).strip(),
         fields={**base.fields, **fields},
         added=tuple(fields),
         key=options.get("key", [base.key])[0],
         everyday=options.get("everyday", base.everyday),
         quantity=options.get("quantity", [base.quantity])[0],
-        measures=tuple((function, column) for function, column in measures) or base.measures,
+        measures=tuple(re.findall(r"(\w+)\((\w+)\)", " ".join(options.get("measures", ())))) or base.measures,
         needs=options.get("needs", (name,)),
         kept="kept" in options,
         adjustable="adjustable" in options,

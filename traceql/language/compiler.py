@@ -1,16 +1,15 @@
 """A query to a plan: its SQL tree, its columns, and what it leans on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from traceql.language import sql
 from traceql.language import syntax as s
 from traceql.language.clauses import compile_rows
-from traceql.language.context import Context, Named
+from traceql.language.context import Context, Named, Setting
 from traceql.language.diagnostics import QueryError, Span
-from traceql.language.grouping import with_unique_names
+from traceql.language.expressions import RowScope
 from traceql.language.plan import Loaded, Output, Plan
-from traceql.language.rows import Column, Rows, order_terms
-from traceql.language.scope import Scope
+from traceql.language.rows import Column, Rows, order_terms, with_unique_names
 from traceql.language.sql import Select
 
 _TIMELINE = ("name", "start", "dur", "device", "stream", "thread")
@@ -21,49 +20,62 @@ def compile_query(
 ) -> Plan:
     """With `event_columns`, the query must give events, and the plan gives those columns in place of its own."""
     context = Context(loaded, names, compile_rows)
-    rows = context.rows(query)
     chart = next((clause.chart for clause in query.clauses if isinstance(clause, s.Plot)), None)
-    scope, roles = Scope(context, rows), dict[str, str]()
+    try:
+        rows = context.rows(query, Setting(across=False, pins={}))
+    except sql.TooLarge:
+        raise QueryError(query.span, "an expression here is too intricate", "Name its parts with `with`.") from None
+    columns, everyday = list(rows.columns.values()), set[str]()
     if event_columns:
-        if rows.grouped or rows.view.family != "events":
-            raise QueryError(
-                query.span, "this query does not give events", "Use `events`, `ops` or the like, without `by`."
-            )
-        columns = [Column(name, name, rows.view.fields[name].type) for name in event_columns]
+        columns = _event_columns(rows, event_columns, query.span)
     elif rows.identity:
-        columns, roles = _usual_columns(scope, chart)
-    else:
-        columns = list(rows.columns.values())
-    if len(scope.select.tree.expressions) > 1:
-        rows = rows.then(scope.select, context.fresh("mentioned"))
+        scope = RowScope(context, rows)
+        columns, everyday = _usual_columns(scope, chart, query.span)
+        rows = scope.result("mentioned")
     columns = list(with_unique_names(columns).values())
     select = Select(rows.table, *(sql.named(sql.column(column.sql), column.name) for column in columns))
-    outputs = [
-        Output(column.name, column.type, _role(column, rows) or roles.get(column.name, "")) for column in columns
-    ]
+    outputs = [Output(column.name, column.type, _role(column, rows, everyday)) for column in columns]
     return Plan(rows.finish(select.order(order_terms(rows.order))), context.values, outputs, context.leans, chart)
 
 
-def _usual_columns(scope: Scope, chart: str | None) -> tuple[list[Column], dict[str, str]]:
-    """The view's everyday columns, then those that the query mentions."""
+def scope_after(query: s.Query, loaded: Loaded, names: Mapping[str, Named]) -> RowScope:
+    """What one more clause would see, for completion."""
+    context = Context(loaded, names, compile_rows)
+    return RowScope(context, context.rows(query, Setting(across=False, pins={})))
+
+
+def _event_columns(rows: Rows, wanted: Sequence[str], span: Span) -> list[Column]:
+    if rows.grouped or rows.view.family != "events":
+        raise QueryError(span, "this query does not give events", "Use `events`, `ops` or the like, without `by`.")
+    return [Column(name, name, rows.view.fields[name].type) for name in wanted]
+
+
+def _usual_columns(scope: RowScope, chart: str | None, span: Span) -> tuple[list[Column], set[str]]:
+    """The view's everyday columns, then those that the query mentions; and the names of those that it does not."""
     rows, context = scope.rows, scope.context
-    span = Span("", 0, 0)
     wanted = ["run"] * context.several_runs + ["rank"] * context.several_ranks + list(rows.view.everyday)
     wanted += _TIMELINE if chart in ("auto", "timeline") else ()
-    everyday = [
-        s.Name(span, word)
-        if word.isidentifier()
-        else s.Member(span, s.Name(span, word.split(".")[0]), word.split(".")[1])
-        for word in wanted
-        if word.split(".")[0] in rows.columns
-    ]
-    mentions = [path for path in rows.mentions if not isinstance(path, s.Name) or path.name in rows.columns]
-    leans = len(context.leans)
-    columns = {path: scope.column(path) for path in dict.fromkeys([*everyday, *mentions])}
-    del context.leans[leans:]  # what was mentioned is noted already, and nobody asked for the rest
-    return list(columns.values()), {column.name: "everyday" for path, column in columns.items() if path not in mentions}
+    mentions = dict.fromkeys(
+        path for path in rows.mentions if not isinstance(path, s.Name) or path.name in rows.columns
+    )
+    with context.unasked():  # what was mentioned is noted already
+        columns = {path: scope.column(path) for path in dict.fromkeys([*_paths(wanted, rows, span), *mentions])}
+    return list(columns.values()), {column.name for path, column in columns.items() if path not in mentions}
 
 
-def _role(column: Column, rows: Rows) -> str:
-    ranking = rows.ranking.name if rows.ranking and rows.grouped else None
-    return "key" if column.key else "ranking" if column.name == ranking else ""
+def _paths(words: Sequence[str], rows: Rows, span: Span) -> Iterator[s.Expression]:
+    """Those of the words, such as `dur` and `op.name`, that these rows have."""
+    for word in words:
+        name, _, member = word.partition(".")
+        if name in rows.columns and not member:
+            yield s.Name(span, name)
+        elif name in rows.columns and rows.columns[name].origin is None:
+            yield s.Member(span, s.Name(span, name), member)
+
+
+def _role(column: Column, rows: Rows, everyday: set[str]) -> str:
+    if column.key:
+        return "key"
+    if rows.grouped and rows.ranking and column.name == rows.ranking.name:
+        return "ranking"
+    return "everyday" if column.name in everyday else ""

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from sqlglot import exp
 
 from traceql.language import sql
 from traceql.language.catalog import VIEWS
 from traceql.language.diagnostics import QueryError, Span
-from traceql.language.plan import Lean, Loaded
+from traceql.language.plan import Lean, Loaded, Pins
 from traceql.language.rows import Rows
 from traceql.language.syntax import Query
 
-MAX_PARTS = 20_000  # expressions and clauses, with each use of a `let` name written out
+# Both count each use of a `let` name written out, since a few short lines can double a query many times over.
+MAX_PARTS = 20_000  # names, values and operators
+MAX_STEPS = 250  # queries, clauses and links
 
 
 @dataclass(frozen=True)
@@ -26,17 +31,27 @@ class Named:
     earlier: Mapping[str, Named]
 
 
+@dataclass(frozen=True)
+class Setting:
+    """What a nested query takes from the one around it."""
+
+    across: bool
+    pins: Pins
+
+
+RowCompiler: TypeAlias = Callable[["Context", Query, Setting], Rows]
+
+
 class Context:
-    def __init__(
-        self, loaded: Loaded, names: Mapping[str, Named], compile_rows: Callable[[Context, Query, bool], Rows]
-    ):
+    def __init__(self, loaded: Loaded, names: Mapping[str, Named], compile_rows: RowCompiler) -> None:
         self.loaded = loaded
         self.names = names
         self.values: list[object] = []
         self.leans: list[Lean] = []
         self._compile_rows = compile_rows
         self._taken: set[str] = set()
-        self._parts = 0
+        self._uses = Counter[str]()
+        self._parts = self._steps = 0
 
     @property
     def several_runs(self) -> bool:
@@ -46,20 +61,33 @@ class Context:
     def several_ranks(self) -> bool:
         return any(run.ranks > 1 for run in self.loaded.runs)
 
-    def rows(self, query: Query, across: bool = False) -> Rows:
-        """Compile a query that stands inside another."""
-        return self._compile_rows(self, query, across)
+    def rows(self, query: Query, setting: Setting) -> Rows:
+        self.count_step(query.span)
+        return self._compile_rows(self, query, setting)
 
-    def reserve(self, names: list[str]) -> None:
+    def named_rows(self, named: Named, setting: Setting) -> Rows:
+        outer, self.names = self.names, named.earlier
+        try:
+            return self.rows(named.query, setting)
+        finally:
+            self.names = outer
+
+    @contextmanager
+    def unasked(self) -> Iterator[None]:
+        """For columns that the user did not ask for: a run's lack of them needs no note."""
+        before = len(self.leans)
+        yield
+        del self.leans[before:]
+
+    def reserve(self, names: Iterable[str]) -> None:
         self._taken.update(names)
 
     def fresh(self, wanted: str) -> str:
         """A SQL name for a step or a computed column, which nothing else in the query has."""
-        name = stem = re.sub(r"[^a-z0-9_]+", "_", wanted.lower())[:40]
-        number = 1
+        name = stem = re.sub(r"[^a-z0-9_]+", "_", wanted.lower())[:40].lstrip("_") or "value"
         while name in self._taken or name in VIEWS:
-            number += 1
-            name = f"{stem}_{number}"
+            self._uses[stem] += 1
+            name = f"{stem}_{self._uses[stem] + 1}"
         self._taken.add(name)
         return name
 
@@ -70,4 +98,11 @@ class Context:
     def count_part(self, span: Span) -> None:
         self._parts += 1
         if self._parts > MAX_PARTS:
-            raise QueryError(span, f"this query has more than {MAX_PARTS:,} parts once its `let` names are written out")
+            hint = "Each name, value and operator is one, and a `let` name counts in full each time it is used."
+            raise QueryError(span, f"this query has more than {MAX_PARTS:,} parts", hint)
+
+    def count_step(self, span: Span) -> None:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            hint = "Each query, clause and link is one, and a `let` name counts in full each time it is used."
+            raise QueryError(span, f"this query has more than {MAX_STEPS} steps", hint)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from traceql.errors import ProgrammingError
+from traceql.formatting import printable_lines
 
 _WIDTH = 100  # of the quoted line
 
@@ -34,12 +35,16 @@ class Span:
     def place(self) -> str:
         return f"{self.file or 'query'}:{self.line}:{self.column}"
 
+    def part(self, start: int, end: int) -> "Span":
+        """A stretch of it, counted from its own start."""
+        return Span(self.script, self.start + start, self.start + end, self.file)
+
     def underlined(self) -> str:
         """Its first line, with carets under it."""
         before = self.column - 1
         skipped = max(0, before - _WIDTH * 2 // 3)
         line = self.script[self.start - before :].split("\n", 1)[0].rstrip()[skipped : skipped + _WIDTH]
-        line = "".join(character if character.isprintable() else " " for character in line)
+        line = "".join(character if character.isprintable() else " " for character in line)  # one column each
         carets = max(1, min(self.end - self.start, len(line) - before + skipped))
         return f"  {line}\n  {' ' * (before - skipped)}{'^' * carets}"
 
@@ -52,13 +57,14 @@ class QueryError(ProgrammingError):
         self.span, self.problem, self.hint = span, problem, hint
 
     def __str__(self) -> str:
-        drawing = f"{self.span.place}: {self.problem}\n{self.span.underlined()}"
-        return f"{drawing}\n{self.hint}" if self.hint else drawing
+        drawing = f"{self.span.place}: {printable_lines(self.problem)}\n{self.span.underlined()}"
+        return f"{drawing}\n{printable_lines(self.hint)}" if self.hint else drawing
 
 
 def closest(word: str, names: Iterable[str]) -> str | None:
     by_lower = {name.lower(): name for name in names}
-    return next((by_lower[match] for match in get_close_matches(word.lower(), by_lower, 1, 0.7)), None)
+    matches = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
+    return by_lower[matches[0]] if matches else None
 
 
 def suggest(word: str, names: Iterable[str], what: str) -> str:

@@ -1,108 +1,101 @@
 """The functions of one row."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from traceql.language import names, operators, relations, sql, types
+from traceql.language import operands, operators, relations, sql, types, unknowns
 from traceql.language import syntax as s
-from traceql.language.diagnostics import QueryError, closest
-from traceql.language.operators import Operand
+from traceql.language.diagnostics import QueryError
+from traceql.language.operands import Operand
 from traceql.language.rows import Value
+from traceql.language.scope import Scope
 from traceql.language.types import Type
 from traceql.language.units import PLAIN
 
-if TYPE_CHECKING:
-    from traceql.language.scope import Scope
-
-SHARE = Type("float", style="share")
-_ELSEWHERE = {
-    "mean": "avg",
-    "average": "avg",
-    "total": "sum",
-    "length": "len",
-    "std": "stddev",
-    "quantile": "percentile",
-}
+_PLAIN_IN_A_PATTERN = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]")  # quoted, escaped, or in a class
+_CAPTURE = re.compile(r"\((?!\?)|\(\?P?<")
 
 
 def _mod(number: Operand, divisor: Operand) -> Value:
     """As in Python, the result has the sign of the divisor."""
-    (number, divisor), kind = operators.alike([operators.number(number), operators.number(divisor)])
-    by = sql.call("nullif", divisor.value.sql, sql.constant(0))
+    (number, divisor), kind = operands.alike([operands.number(number), operands.number(divisor)])
+    by = sql.unless_zero(divisor.value.sql)
     shifted = sql.operate(sql.operate(number.value.sql, "%", by), "+", sql.again(by))
-    return Value(
-        sql.operate(shifted, "%", sql.again(by)), Type("float" if kind.base == "float" else "integer", kind.unit)
-    )
+    remainder = sql.operate(shifted, "%", sql.again(by))
+    if kind.base == "float":
+        return Value(remainder, Type("float", kind.unit))
+    return Value(sql.cast(remainder, "BIGINT"), Type("integer", kind.unit))  # an address makes it 128 bits wide
 
 
 def _bucket(number: Operand, width: Operand) -> Value:
-    number, width = operators.number(number), operators.number(width)
-    (number, width), kind = operators.alike([number, width])
-    if kind.base != "float":
-        return Value(
-            sql.operate(sql.again(number.value.sql), "-", _mod(number, width).sql), replace(kind, base="integer")
-        )
-    whole = sql.call("floor", sql.operate(number.value.sql, "/", sql.call("nullif", width.value.sql, sql.constant(0))))
-    return Value(sql.operate(whole, "*", sql.again(width.value.sql)), kind)
+    (number, width), kind = operands.alike([operands.number(number), operands.number(width)])
+    if kind.base == "float":
+        whole = sql.call("floor", sql.operate(number.value.sql, "/", sql.unless_zero(width.value.sql)))
+        return Value(sql.operate(whole, "*", sql.again(width.value.sql)), kind)
+    kind = replace(kind, base="integer")
+    return Value(sql.cast(sql.operate(sql.again(number.value.sql), "-", _mod(number, width).sql), kind.sql), kind)
 
 
 def _round(number: Operand, places: Operand | None = None) -> Value:
-    number = operators.number(number)
+    """To a number of decimal places, or to a multiple of a quantity such as `1ms`."""
+    number = operands.number(number)
     if places is None:
         return Value(sql.call("round", number.value.sql), number.type)
-    if operators.number(places).type.unit == PLAIN:
-        return Value(
-            sql.call("round", number.value.sql, sql.cast(operators.number(places).value.sql, "INT")), number.type
-        )
-    (number, places), kind = operators.alike([number, places])
+    places = operands.number(places)
+    if places.type.unit == PLAIN:
+        return Value(sql.call("round", number.value.sql, sql.cast(places.value.sql, "INT", lenient=True)), number.type)
+    (number, places), kind = operands.alike([number, places])
     whole = sql.call("round", operators.calculate(number, "/", places).sql)
     return Value(sql.operate(whole, "*", sql.again(places.value.sql)), replace(kind, base="float"))
 
 
 def _abs(number: Operand) -> Value:
-    number = operators.number(number)
+    number = operands.number(number)
     return Value(sql.call("abs", number.value.sql), number.type)
 
 
 def _extract(text: Operand, pattern: Operand) -> Value:
     """The first group, or the whole match where there is none; NULL where it does not match."""
-    subject, regex = operators.text(text).value.sql, operators.pattern(pattern)
-    if not pattern.value.literal:
-        raise QueryError(pattern.span, "`extract` takes its pattern in quotes", 'Write `extract(name, "aten::(.*)")`.')
-    signs = re.sub(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]", "", str(pattern.value.literal.value))
-    group = sql.constant(int(bool(re.search(r"\((?!\?)|\(\?P?<", signs))))
+    subject, regex = operands.text(text).value.sql, operators.pattern(pattern)
+    signs = _PLAIN_IN_A_PATTERN.sub("", str(pattern.value.literal and pattern.value.literal.value))
+    group = sql.constant(1 if _CAPTURE.search(signs) else 0)
     found = sql.call("regexp_matches", sql.again(subject), sql.again(regex), sql.constant("i"))
     return Value(sql.when(found, sql.call("regexp_extract", subject, regex, group, sql.constant("i"))), types.TEXT)
 
 
 def _if(test: Operand, then: Operand, otherwise: Operand) -> Value:
-    (then, otherwise), kind = operators.alike([then, otherwise])
-    return Value(sql.when(operators.condition(test), then.value.sql, otherwise.value.sql), kind)
+    (then, otherwise), kind = operands.alike([then, otherwise])
+    return Value(sql.when(operands.condition(test), then.value.sql, otherwise.value.sql), kind)
 
 
 def _coalesce(*choices: Operand) -> Value:
-    operands, kind = operators.alike(choices)
-    return Value(sql.call("coalesce", *(operand.value.sql for operand in operands)), kind)
+    alike, kind = operands.alike(choices)
+    return Value(sql.call("coalesce", *(choice.value.sql for choice in alike)), kind)
 
 
 def _len(items: Operand) -> Value:
     if items.type.base == "json":
-        return Value(sql.cast(sql.call("json_array_length", items.value.sql), "BIGINT"), types.INTEGER)
-    return Value(sql.call("len", (items if items.type.item else operators.text(items)).value.sql), types.INTEGER)
+        lengths = {"[": sql.call("json_array_length", items.value.sql)}
+        lengths['"'] = sql.call("len", sql.again(operands.text(items).value.sql))
+        cases = [
+            sql.when(sql.call("starts_with", sql.again(items.value.sql), sql.constant(opening)), length)
+            for opening, length in lengths.items()
+        ]
+        return Value(sql.cast(sql.call("coalesce", *cases), "BIGINT"), types.INTEGER)
+    return Value(sql.call("len", (items if items.type.item else operands.text(items)).value.sql), types.INTEGER)
 
 
 def _changing_case(function: str) -> Callable[[Operand], Value]:
-    return lambda text: Value(sql.call(function, operators.text(text).value.sql), types.TEXT)
+    return lambda text: Value(sql.call(function, operands.text(text).value.sql), types.TEXT)
 
 
 class Function(NamedTuple):
     example: str
     arguments: range
     build: Callable[..., Value]
+    takes_query: bool = False
 
 
 FUNCTIONS = {
@@ -116,8 +109,8 @@ FUNCTIONS = {
     "upper": Function("upper(name)", range(1, 2), _changing_case("upper")),
     "mod": Function("mod(m, 8)", range(2, 3), _mod),
     "round": Function("round(ratio, 2)", range(1, 3), _round),
-    "nearest": Function("nearest(annotations)", range(1, 2), relations.nearest),
-    "overlap": Function("overlap(kernels)", range(1, 2), relations.overlap),
+    "nearest": Function("nearest(annotations)", range(1, 2), relations.nearest, takes_query=True),
+    "overlap": Function("overlap(kernels)", range(1, 2), relations.overlap, takes_query=True),
 }
 
 
@@ -129,31 +122,15 @@ def check_arguments(call: s.Call, allowed: range, example: str) -> None:
 
 def apply(scope: Scope, call: s.Call) -> Value:
     if call.name not in FUNCTIONS:
-        near = _ELSEWHERE.get(call.name) or closest(call.name, [*FUNCTIONS, *names.MEASURES])
-        hint = f"The functions are: {', '.join(FUNCTIONS)}. The measures are: {', '.join(names.MEASURES)}."
-        if re.fullmatch(r"p\d+", call.name):
-            near = f"percentile(x, {call.name[1:3]}{'.' * (len(call.name) > 3)}{call.name[3:]})"
-        raise QueryError(call.span, f"there is no function `{call.name}`", f"Did you mean `{near}`?" if near else hint)
+        raise unknowns.function(call, list(FUNCTIONS))
     function = FUNCTIONS[call.name]
     check_arguments(call, function.arguments, function.example)
-    if call.name not in ("nearest", "overlap"):
-        return function.build(*map(scope.operand, call.arguments))
+    if not function.takes_query:
+        given = map(scope.operand, call.arguments)
+        return function.build(*(Operand(operands.widened(value), span) for value, span in given))
     match call.arguments[0]:
         case s.Name() as view:
             return function.build(scope, call, s.Query(view.span, view))
         case s.Subquery(query=query):
             return function.build(scope, call, query)
     raise QueryError(call.arguments[0].span, f"`{call.name}` takes a query", f"It is written `{function.example}`.")
-
-
-def share_of_rows(scope: Scope, call: s.Call) -> Value:
-    """Outside a grouping, each row's share of its run's total."""
-    check_arguments(call, range(1, 2), "share(dur)")
-    part = operators.number(scope.operand(call.arguments[0])).value.sql
-    scope.windowed = True
-    return share(part, None if scope.rows.across else scope.rows.run)
-
-
-def share(part: sql.Sql, run: str | None) -> Value:
-    total = sql.over(sql.call("sum", sql.again(part)), [sql.column(run)] if run else [])
-    return Value(sql.operate(part, "/", sql.call("nullif", total, sql.constant(0))), SHARE)

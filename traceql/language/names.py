@@ -1,10 +1,9 @@
-"""What a name means, what a computed column is called, and what to say of a name that means nothing."""
+"""What a name means, and what a computed column is called."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from traceql.language import syntax as s
-from traceql.language.catalog import VIEWS, View
-from traceql.language.diagnostics import QueryError, Span, closest, suggest
 from traceql.language.rows import Rows
 
 PERCENTILES = {"median": 50, "p50": 50, "p90": 90, "p95": 95, "p99": 99}
@@ -14,26 +13,25 @@ _BARE_MEASURES = ("count", "busy")
 
 _OPERATOR_WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "per", "=": "is", "!=": "is_not", "~": "matches"}
 _OPERATOR_WORDS |= {"!~": "lacks", "<": "under", "<=": "at_most", ">": "over", ">=": "at_least"}
-# What other tools call our columns.
-_SYNONYMS = {"duration": "dur", "time": "dur", "ts": "start", "timestamp": "start", "size": "bytes", "tid": "thread"}
-_SYNONYMS |= {"category": "cat", "type": "kind", "self_time": "self", "cuda_time": "device_time", "gpu": "device"}
 
 
-class UnknownColumn(QueryError):
-    pass
+def as_measure(expression: s.Expression, rows: Rows) -> s.Call | None:
+    """The measure that an expression is, if any. `count` and `busy` need no parentheses, unless a column hides them."""
+    match expression:
+        case s.Name(name=name) if name in _BARE_MEASURES and name not in rows.columns:
+            return s.Call(expression.span, name, ())
+        case s.Call(name=name) if name in MEASURES:
+            return expression
+    return None
 
 
-def is_measure(expression: s.Expression, rows: Rows) -> bool:
-    if isinstance(expression, s.Name):
-        return expression.name in _BARE_MEASURES and expression.name not in rows.columns
-    return isinstance(expression, s.Call) and expression.name in MEASURES
+def measures_in(expression: s.Expression, rows: Rows) -> list[s.Call]:
+    return [call for part in expression.walk() if (call := as_measure(part, rows))]
 
 
-def over_rows(measure: s.Expression, rows: Rows) -> bool:
+def over_rows(measure: s.Call, rows: Rows) -> bool:
     """Whether a measure is over these rows. After a grouping, `sum(dur)` is that grouping's; `sum(count)` is new."""
-    if rows.measure is None or isinstance(measure, s.Name):
-        return True
-    return all(part.name in rows.columns for part in measure.walk() if isinstance(part, s.Name))
+    return rows.measure is None or words_in(measure) <= rows.columns.keys()
 
 
 def spelt_measure(name: s.Name, rows: Rows) -> s.Call | None:
@@ -45,74 +43,61 @@ def spelt_measure(name: s.Name, rows: Rows) -> s.Call | None:
 
 
 def column_name(expression: s.Expression, rows: Rows) -> str:
-    def words(part: s.Expression) -> list[str]:
-        match part:
-            case s.Name(name=name):
-                return [rows.columns[name].name if name in rows.columns else name]
-            case s.Member(of=of, key=key):
-                return [*(before := words(of)), *re.findall(r"\w+", key if "args" in before else key.lower())]
-            case s.Binary(operator=operator, left=left, right=right):
-                return [*words(left), _OPERATOR_WORDS[operator], *words(right)]
-            case s.Literal():
-                return re.findall(r"\w+", part.span.text.replace("-", "minus_")) or ["value"]
-            case s.Call(name="nearest"):
-                return ["nearest"]
-            case s.Logic(operator=operator, items=items):
-                return [word for item in items for word in (operator, *words(item))][operator != "not" :]
-            case s.Is(of=of, test=test):
-                return [*words(of), "is", test]
-            case s.Relation(name=name, query=query):
-                return [name, _source(query)]
-            case s.Subquery(query=query):
-                return [_source(query)]
-            case s.Call(name=name, arguments=arguments):
-                return [
-                    name,
-                    *(word for inner in arguments[: None if name == "percentile" else 1] for word in words(inner)),
-                ]
-        return [word for inner in part.operands() for word in words(inner)] or ["value"]
-
-    name = "_".join(words(expression))
+    """`sum(op.dur)` is called `sum_op_dur`."""
+    name = "_".join(_words(expression, rows))
     return f"_{name}" if name[0].isdigit() else name
+
+
+def _words(part: s.Expression, rows: Rows) -> list[str]:
+    def of(parts: Iterable[s.Expression]) -> list[str]:
+        return [word for inner in parts for word in _words(inner, rows)]
+
+    match part:
+        case s.Name(name=name):
+            return [rows.columns[name].name if name in rows.columns else name]
+        case s.Member(of=owner, key=key):
+            before = of([owner])
+            return [*before, *re.findall(r"\w+", key if "args" in before else key.lower())]
+        case s.Literal():
+            return re.findall(r"\w+", part.span.text.replace("-", "minus_")) or ["value"]
+        case s.Binary(operator=operator, left=left, right=right):
+            return [*of([left]), _OPERATOR_WORDS[operator], *of([right])]
+        case s.Logic(operator="not", items=items):
+            return ["not", *of(items)]
+        case s.Logic(operator=operator, items=items):
+            return [f"_{operator}_".join("_".join(of([item])) for item in items)]
+        case s.Is(of=subject, test=test):
+            return [*of([subject]), "is", test]
+        case s.In(of=subject):
+            return [*of([subject]), "in"]
+        case s.Relation(name=name, query=query):
+            return [name, _source(query)]
+        case s.Subquery(query=s.Query(clauses=(*_, s.Show(items=(item,))))):
+            return [_source(part.query), *([item.name] if item.name else of([item.expression]))]
+        case s.Subquery(query=query):
+            return [_source(query)]
+        case s.Call(name="nearest"):
+            return ["nearest"]
+        case s.Call(name=name, arguments=arguments):
+            return [name, *of(arguments if name == "percentile" else arguments[:1])]
+    return of(part.operands()) or ["value"]
 
 
 def _source(query: s.Query) -> str:
     return query.source.name if isinstance(query.source, s.Name) else _source(query.source)
 
 
-def unknown_field(span: Span, word: str, view: View, more: list[str]) -> UnknownColumn:
-    """For a word that is no column of `view`; `more` has the columns that the query added."""
-    known = [*view.fields, *more]
-    near = _SYNONYMS.get(word) if _SYNONYMS.get(word) in known else closest(word, known)
-    if owners := [name for name in VIEWS if word in VIEWS[name].added]:
-        hint = f"It is a column of {', '.join(f'`{name}`' for name in owners)}."
-        links = [name for name, field in view.fields.items() if field.type.base == "link"]
-        if "tensors" in owners and view.family == "events":
-            hint += f" For an event's first input, write `inputs[0].{word}`."
-        elif link := next((name for name in links if word in VIEWS[view.fields[name].type.target].fields), None):
-            hint += f" Did you mean `{link}.{word}`?"
-    elif near:
-        hint = f"Did you mean `{near}`?"
-    else:
-        in_args = f" For anything else that the log said, write `args.{word}`." if "args" in known else ""
-        hint = f"`describe {view.name}` lists its columns.{in_args}"
-    return UnknownColumn(span, f"`{view.name}` has no column `{word}`", hint)
+def mentions(expression: s.Expression) -> Iterator[s.Expression]:
+    """The columns and paths in an expression, which a query shows unless it has a `show`."""
+    match expression:
+        case s.Name() | s.Member() | s.Index() | s.Call(name="overlap"):
+            yield expression
+        case s.Call(name="nearest"):
+            pass
+        case _:
+            for operand in expression.operands():
+                yield from mentions(operand)
 
 
-def unknown_column(name: s.Name, rows: Rows) -> UnknownColumn:
-    known = [column.name for column in rows.columns.values()]
-    if name.name == "nan":
-        return UnknownColumn(name.span, "nothing equals NaN", "Write `x is nan`, or `x is not finite`.")
-    if rows.identity:
-        return unknown_field(name.span, name.name, rows.view, known)
-    if name.name not in rows.view.fields:
-        return UnknownColumn(name.span, f"there is no column `{name.name}` here", suggest(name.name, known, "columns"))
-    clause = "by" if rows.measure else "show"
-    hint = f"The columns are now: {', '.join(known)}. To use `{name.name}`, put this clause before `{clause}`."
-    return UnknownColumn(name.span, f"`{name.name}` is gone after `{clause}`", hint)
-
-
-def misplaced_measure(measure: s.Expression, rows: Rows) -> QueryError:
-    view, written = rows.view.name, measure.span.text
-    hint = f"To filter or sort groups, put `by KEY` first. For its value over the run, write `({view} show {written})`."
-    return QueryError(measure.span, f"`{written}` is a measure of many rows, but here each row stands alone", hint)
+def words_in(expression: s.Expression) -> set[str]:
+    return {part.name for part in expression.walk() if isinstance(part, s.Name)}

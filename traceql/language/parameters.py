@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
+from os import PathLike, fspath
 from typing import Any, TypeAlias
 
 from traceql.errors import ProgrammingError
@@ -15,7 +16,7 @@ Values: TypeAlias = Mapping[str, Any] | Sequence[Any] | None
 
 # Strings and comments come first, so that nothing inside them is taken for a parameter.
 _SQL_TOKEN = re.compile(
-    r"""\b[eE]'(?:\\.|[^'\\])*' | '[^']*' | "[^"]*" | \$\$.*?\$\$ | /\*.*?\*/ | --[^\n]*
+    r"""\b[eE]'(?:\\.|[^'\\])*'? | '[^']*'? | "[^"]*"? | \$\$.*?(?:\$\$|$) | /\*.*?(?:\*/|$) | --[^\n]*
     | (?P<comment>\#(?!\d)[^\n]*) | (?P<parameter>\? | (?<![\w:'"\])])[:$][^\W\d]\w*)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -50,9 +51,7 @@ class Parameters:
         def replace(token: re.Match[str]) -> str:
             if not token["parameter"]:
                 return "" if token["comment"] else token[0]
-            value = _plain(
-                self._take(Span(span.script, span.start + token.start(), span.start + token.end(), span.file))
-            )
+            value = _plain(self._take(span.part(*token.span())))
             values.append(value.value if isinstance(value, Quantity) else value)
             return f"${len(values)}"
 
@@ -67,17 +66,16 @@ class Parameters:
         if span.text == "?":
             self._taken += 1
             if self._taken > len(self._positional):
-                raise QueryError(
-                    span, "no value was given for this `?`", "Pass a sequence with one value for each `?`."
-                )
+                hint = "Pass a sequence with one value for each `?`."
+                raise QueryError(span, "no value was given for this `?`", hint)
             return self._positional[self._taken - 1]
         name = span.text[1:]
         if name not in self._named:
             near = closest(name, map(str, self._named))
-            hint = (
-                f"Did you mean `:{near}`?" if near else f"Give it with `--param {name}=VALUE`, or in Python in a dict."
+            hint = f"Give it with `--param {name}=VALUE`, or in Python in a dict."
+            raise QueryError(
+                span, f"no value was given for `{span.text}`", f"Did you mean `:{near}`?" if near else hint
             )
-            raise QueryError(span, f"no value was given for `{span.text}`", hint)
         return self._named[name]
 
 
@@ -86,6 +84,8 @@ def _plain(value: Any) -> object:
         return Quantity(int(value.astype("m8[ns]").astype(int)), DURATION)
     if isinstance(value, timedelta):  # pandas' subclass has nanoseconds too
         return Quantity(value // timedelta(microseconds=1) * 1000 + getattr(value, "nanoseconds", 0), DURATION)
+    if isinstance(value, PathLike):
+        return fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -93,7 +93,9 @@ def _expression(span: Span, value: object) -> Expression:
     match value := _plain(value):
         case Quantity():
             return Literal(span, value.value, value.unit, bound=True)
-        case list() | tuple():
+        case str() if re.search("[\ud800-\udfff]", value):
+            raise QueryError(span, f"`{span.text}` was given text that is not valid Unicode")
+        case list() | tuple() | set() | range():
             return ListOf(span, tuple(_expression(span, item) for item in value))
         case Decimal():
             return Literal(span, float(value), bound=True)

@@ -1,24 +1,19 @@
 """Paths: links to other rows, an event's tensors, list items and the parts of `args`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from traceql.language import names, operators, sql, types
+from traceql.language import operands, sql, types, unknowns
 from traceql.language import syntax as s
 from traceql.language.catalog import VIEWS
 from traceql.language.diagnostics import QueryError, Span
 from traceql.language.plan import ArgPath, Lean
 from traceql.language.rows import Value
+from traceql.language.scope import Scope
 from traceql.language.sql import Select
 from traceql.language.types import Type
 from traceql.language.units import PLAIN
-
-if TYPE_CHECKING:
-    from traceql.language.scope import Scope
 
 ARG_PATH = "arg_path"  # the key, in a node's `meta`, that marks it as reading this part of a view's `args`
 _VIEW = "view"  # the key, in a column's `meta`, of the view that it was joined from
@@ -26,7 +21,7 @@ _VIEW = "view"  # the key, in a column's `meta`, of the view that it was joined 
 
 def follow(scope: Scope, path: s.Member | s.Index) -> Value:
     steps: list[s.Member | s.Index] = [path]
-    while isinstance(inner := steps[0].of, s.Member | s.Index) and not _is_column(scope, inner):
+    while isinstance(inner := steps[0].of, s.Member | s.Index) and not scope.computed(inner):
         steps.insert(0, inner)
     value = scope.value(steps[0].of)
     while steps:
@@ -41,15 +36,11 @@ def follow(scope: Scope, path: s.Member | s.Index) -> Value:
     return value
 
 
-def _is_column(scope: Scope, expression: s.Expression) -> bool:
-    return not scope.rows.identity and any(column.origin == expression for column in scope.rows.columns.values())
-
-
 def _field(scope: Scope, view: str, alias: str, member: s.Member) -> Value:
     name = member.key.lower()
     if name not in VIEWS[view].fields:
-        span = replace(member.span, start=member.span.end - len(name))
-        raise names.unknown_field(span, name, VIEWS[view], [])
+        span = replace(member.span, start=member.span.end - len(member.key))
+        raise unknowns.field(span, name, VIEWS[view])
     kind = VIEWS[view].fields[name].type
     if kind.base == "tensors":
         return Value(sql.column("id", alias), kind)
@@ -66,7 +57,8 @@ def _linked(scope: Scope, link: Value, member: s.Member) -> Value:
     if not scope.follows_links:
         raise QueryError(member.span, f"`{member.span.text}` is not one of the keys", f"Write `by {member.span.text}`.")
     view = link.type.target
-    alias = scope.select.join((view, link.sql), lambda: view, lambda j: sql.operate(sql.column("id", j), "=", link.sql))
+    key = view, link.sql.copy()
+    alias = scope.select.joins.get(key) or scope.join(member.span, key, view, "id", link.sql)
     return _field(scope, view, alias, member)
 
 
@@ -79,56 +71,49 @@ def _whole_number(step: s.Index) -> int | None:
 
 def _tensor_column(scope: Scope, tensors: Value, steps: list[s.Member | s.Index]) -> Value:
     """`inputs[0].shape`: the first two steps. Without the second, it is a link to the tensor."""
-    slot = _whole_number(steps[0]) if isinstance(steps[0], s.Index) else None
+    pick = steps[0]
+    slot = _whole_number(pick) if isinstance(pick, s.Index) else None
     if slot is None:
-        owner = steps[0].of.span.text
-        hint = f"Pick one by its place, as in `{owner}[0].{getattr(steps[0], 'key', 'shape')}`."
-        raise QueryError(steps[0].span, f"`{owner}` is a list of tensors", hint)
-
-    def of_slot() -> exp.Select:
-        wanted = sql.constant(slot) if slot >= 0 else sql.operate(sql.column("slots"), "+", sql.constant(slot))
-        return (
-            Select.everything("tensors")
-            .where(sql.connect("and", _has_role(tensors), sql.operate(sql.column("slot"), "=", wanted)))
-            .tree
-        )
-
-    alias = scope.select.join((tensors.sql, tensors.type, slot), of_slot, lambda j: _belongs(tensors, j))
+        owner, column = pick.of.span.text, pick.key if isinstance(pick, s.Member) else "shape"
+        hint = f"Pick one by its place, as in `{owner}[0].{column}`."
+        raise QueryError(pick.span, f"`{owner}` is a list of tensors", hint)
+    place = sql.constant(slot) if slot >= 0 else sql.operate(sql.column("slots"), "+", sql.constant(slot))
+    in_slot = sql.operate(sql.column("slot"), "=", place)
+    chosen = Select.everything("tensors").where(sql.connect("and", has_role(scope, tensors.type.target), in_slot))
+    alias = _join_tensors(scope, pick.span, tensors, slot, chosen)
     if len(steps) == 1:
         return Value(sql.column("id", alias), Type("link", target="tensors"))
     if not isinstance(steps[1], s.Member):
-        raise QueryError(steps[1].span, "a tensor is not a list", f"Write `{steps[0].span.text}.shape[0]`.")
+        raise QueryError(steps[1].span, "a tensor is not a list", f"Write `{pick.span.text}.shape[0]`.")
     return _field(scope, "tensors", alias, steps[1])
 
 
-def _has_role(tensors: Value) -> sql.Sql:
-    return sql.operate(sql.column("role"), "=", sql.constant(tensors.type.target))
-
-
-def _belongs(tensors: Value, alias: str) -> sql.Sql:
-    return sql.operate(sql.column("op", alias), "=", tensors.sql.copy())
-
-
-def describe_tensors(scope: Scope, tensors: Value) -> Value:
+def shapes_of(scope: Scope, span: Span, tensors: Value) -> Value:
     """`inputs` with no path after it is the list of their shapes."""
-
-    def shapes() -> exp.Select:
-        in_order = exp.Order(this=sql.column("shape"), expressions=[sql.column("slot")])
-        select = Select("tensors", sql.column("op"), sql.named(sql.call("list", in_order), "shapes"))
-        return select.where(_has_role(tensors)).group([sql.column("op")]).tree
-
-    scope.context.leans.append(Lean("tensors", pins=scope.run_pins))
-    alias = scope.select.join((tensors.sql, tensors.type), shapes, lambda j: _belongs(tensors, j))
+    shapes = Select.grouped("tensors", ["op"]).where(has_role(scope, tensors.type.target))
+    shapes.add(sql.call("list", exp.Order(this=sql.column("shape"), expressions=[sql.column("slot")])), "shapes")
+    alias = _join_tensors(scope, span, tensors, None, shapes)
     return Value(sql.column("shapes", alias), Type("list", item=Type("list", item=types.INTEGER)))
+
+
+def has_role(scope: Scope, role: str) -> sql.Sql:
+    """Picks the inputs or the outputs among tensors. A log may record one and not the other."""
+    scope.context.leans.append(Lean("tensors", pins={**scope.run_pins, "role": {role}}))
+    return sql.operate(sql.column("role"), "=", sql.constant(role))
+
+
+def _join_tensors(scope: Scope, span: Span, tensors: Value, slot: int | None, source: Select) -> str:
+    key = tensors.sql, tensors.type.target, slot
+    return scope.select.joins.get(key) or scope.join(span, key, source.tree, "op", tensors.sql.copy())
 
 
 def _item(scope: Scope, items: Value, step: s.Index) -> Value:
     if items.type.item is None:
         raise QueryError(step.span, f"`{step.of.span.text}` is {items.type}, not a list")
-    index = operators.number(scope.operand(step.index))
+    index = operands.number(scope.operand(step.index))
     if index.type.base != "integer" or index.type.unit != PLAIN:
         raise QueryError(index.span, "a place in a list is a whole number", "The first is 0, and the last is -1.")
-    if (place := _whole_number(step)) is not None and not step.index.bound:  # type: ignore[attr-defined]
+    if (place := _whole_number(step)) is not None and not (index.value.literal and index.value.literal.bound):
         node = sql.constant(place + (place >= 0))  # DuckDB counts from 1
     else:
         from_start = sql.operate(sql.again(index.value.sql), ">=", sql.constant(0))
@@ -160,15 +145,18 @@ def json_path(path: ArgPath) -> str:
 def _part_of_json(scope: Scope, whole: Value, path: ArgPath, span: Span) -> Value:
     node = sql.call("json_extract", whole.sql, sql.constant(json_path(path)))
     part = Value(sql.call("nullif", sql.cast(node, "VARCHAR"), sql.constant("null")), types.JSON)
-    if not (isinstance(whole.sql, exp.Column) and whole.sql.name == "args") or (
-        scope.rows.grouped and whole.sql.table == sql.ROW
-    ):
+    column = whole.sql
+    if not isinstance(column, exp.Column) or column.name != "args":
         return part
-    view = whole.sql.meta.get(_VIEW, scope.rows.view.name)
+    if column.table != sql.ROW:
+        view, pins = column.meta[_VIEW], scope.run_pins
+    elif scope.rows.grouped:
+        return part
+    else:
+        view, pins = scope.rows.view.name, scope.rows.pins
     part.sql.meta[ARG_PATH] = path
-    pins = scope.rows.pins if whole.sql.table == sql.ROW else scope.run_pins
-    scope.context.leans[-1:] = [Lean(view, "args", path, pins)]  # in place of the lean on all of `args`
+    scope.context.leans.append(Lean(view, "args", path, pins))
     kind = scope.context.loaded.arg_type(view, path) or types.JSON
     if kind.numeric:
         return Value(sql.cast(part.sql, kind.sql, lenient=True), kind)
-    return operators.converted(operators.Operand(part, span), kind).value
+    return operands.converted(operands.Operand(part, span), kind).value

@@ -3,23 +3,17 @@
 Each takes all its rows as one list and gives one list back, so a relation costs one pass and one join.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from sqlglot import exp
 
-from traceql.language import sql, types
+from traceql.language import paths, sql, types
 from traceql.language import syntax as s
 from traceql.language.catalog import VIEWS
 from traceql.language.diagnostics import QueryError, suggest
 from traceql.language.plan import Lean
 from traceql.language.rows import Rows, Value
+from traceql.language.scope import Scope
 from traceql.language.sql import Select, Sql
 from traceql.language.types import Type
-
-if TYPE_CHECKING:
-    from traceql.language.scope import Scope
 
 _WALKS = {
     "inside": "descendants_of",
@@ -30,87 +24,92 @@ _WALKS = {
 
 
 def holds(scope: Scope, relation: s.Relation) -> Sql:
-    word = relation.name + (" of" if relation.name.endswith("stream") else "")
-    if relation.name == "overlaps":
-        own, others = _timed(scope, relation, word, relation.query)
-        same_rows = sql.constant(scope.rows.view.family == others.view.family)
-        return _is_among(
-            scope,
-            exp.select(sql.call("unnest", sql.call("overlapping", own, _intervals(others), same_rows)), copy=False),
-        )
-    _require(scope.rows, relation, word, "events")
-    others = scope.context.rows(relation.query)
-    if relation.name in ("reads", "writes"):
-        _require(others, relation.query, word, "tensors")
-        role = sql.operate(sql.column("role"), "=", sql.constant("in" if relation.name == "reads" else "out"))
-        scope.context.leans.append(Lean("tensors", "role", pins={**others.pins, "role": {role.expression.name}}))
-        return _is_among(scope, others.pick(sql.column("op"), where=role))
-    _require(others, relation.query, word, "events")
-    arguments = [sql.call("list", sql.column("id"))]
-    if relation.name.endswith("stream"):
+    finders = {"overlaps": _overlapping, "reads": _using, "writes": _using}
+    return sql.among(sql.column(scope.rows.view.key), finders.get(relation.name, _walked)(scope, relation))
+
+
+def _overlapping(scope: Scope, relation: s.Relation) -> exp.Select:
+    own, others = _timed(scope, relation, "overlaps", relation.query)
+    same_rows = sql.constant(scope.rows.view.family == others.view.family)
+    return exp.select(sql.call("unnest", sql.call("overlapping", own, _intervals(others), same_rows)), copy=False)
+
+
+def _using(scope: Scope, relation: s.Relation) -> exp.Select:
+    tensors = _other_side(scope, relation, relation.name, relation.query, "tensors")
+    return tensors.pick(sql.column("op"), where=paths.has_role(scope, "in" if relation.name == "reads" else "out"))
+
+
+def _walked(scope: Scope, relation: s.Relation) -> exp.Select:
+    follows_deps = relation.name.endswith("stream")
+    others = _other_side(scope, relation, relation.name + " of" * follows_deps, relation.query, "events")
+    arguments = [_list_of(sql.column("id"))]
+    if follows_deps:
         kinds = _dependency_kinds(relation)
         arguments.append(exp.Array(expressions=[sql.constant(kind) for kind in kinds]))
-        scope.context.leans.append(Lean("deps", pins={**scope.run_pins, "kind": set(kinds)}))
+        scope.context.leans.append(Lean("deps", pins=scope.run_pins | ({"kind": set(kinds)} if relation.via else {})))
     else:
         scope.context.leans.append(Lean("events", "parent", pins=scope.run_pins))
-    return _is_among(scope, others.pick(sql.call("unnest", sql.call(_WALKS[relation.name], *arguments))))
+    return others.pick(sql.call("unnest", sql.call(_WALKS[relation.name], *arguments)))
 
 
 def nearest(scope: Scope, call: s.Call, query: s.Query) -> Value:
-    _require(scope.rows, call, "nearest", "events")
-    others = scope.context.rows(query)
-    _require(others, query, "nearest", "events")
+    others = _other_side(scope, call, "nearest", query, "events")
     scope.context.leans.append(Lean("events", "parent", pins=scope.run_pins))
-    pairs = sql.call("nearest_of", sql.call("list", sql.column("id")))
-    alias = _join_pairs(scope, call, others.pick(sql.named(sql.call("unnest", pairs), "pair")))
-    return Value(
-        sql.column("value", alias), Type("link", target=others.view.name if not others.view.kept else "events")
-    )
+    pairs = sql.call("unnest", sql.call("nearest_of", _list_of(sql.column("id"))))
+    link = Type("link", target="events" if others.view.kept else others.view.name)
+    return Value(_looked_up(scope, call, others.pick(sql.named(pairs, "pair"))), link)
 
 
 def overlap(scope: Scope, call: s.Call, query: s.Query) -> Value:
     own, others = _timed(scope, call, "overlap", query)
-    pairs = sql.call("time_covered", own, _intervals(others))
-    alias = _join_pairs(scope, call, exp.select(sql.named(sql.call("unnest", pairs), "pair"), copy=False))
-    uncovered = sql.when(sql.negate(sql.is_null(sql.column("end"))), sql.constant(0))
-    return Value(sql.call("coalesce", sql.column("value", alias), uncovered), types.NANOSECONDS)
+    pairs = sql.call("unnest", sql.call("time_covered", own, _intervals(others)))
+    covered = _looked_up(scope, call, exp.select(sql.named(pairs, "pair"), copy=False))
+    uncovered = sql.when(sql.is_known(scope.rows.end()), sql.constant(0))
+    return Value(sql.call("coalesce", covered, uncovered), types.NANOSECONDS)
 
 
-def _is_among(scope: Scope, keys: exp.Select) -> Sql:
-    return sql.among(sql.column(scope.rows.view.key), keys)
+def _looked_up(scope: Scope, call: s.Call, pairs: exp.Select) -> Sql:
+    """Each row's value among pairs of an id and a value."""
+    parts = Select(pairs)
+    for name in ("id", "value"):
+        parts.add(sql.call("struct_extract", sql.column("pair"), sql.constant(name)), name)
+    return sql.column("value", scope.join(call.span, object(), parts.tree, "id", sql.column(scope.rows.view.key)))
 
 
-def _join_pairs(scope: Scope, call: s.Call, pairs: exp.Select) -> str:
-    parts = [
-        sql.named(sql.call("struct_extract", sql.column("pair"), sql.constant(name)), name) for name in ("id", "value")
-    ]
-    key = scope.rows.view.key
-    return scope.select.join(
-        object(), lambda: Select(pairs, *parts).tree, lambda j: sql.operate(sql.column("id", j), "=", sql.column(key))
-    )
+def _list_of(item: Sql) -> Sql:
+    return sql.call("coalesce", sql.call("list", item), exp.Array())
+
+
+def _other_side(scope: Scope, node: s.Node, word: str, query: s.Query, family: str) -> Rows:
+    _require(scope.rows, node, word, "events")
+    others = scope.nested(query)
+    _require(others, query, word, family)
+    return others
 
 
 def _timed(scope: Scope, node: s.Node, word: str, query: s.Query) -> tuple[Sql, Rows]:
     """The intervals of all the rows of the scope's view, and the other side's rows."""
-    others = scope.context.rows(query)
+    others = scope.nested(query)
     for rows, place in ((scope.rows, node), (others, query)):
         _require(rows, place, word)
-        if "end" not in rows.view.fields:
-            raise QueryError(
-                place.span, f"`{word}` needs rows with a start and an end, and `{rows.view.name}` has none"
-            )
+        if not rows.timed:
+            problem = f"`{word}` needs rows with a start and an end, and `{rows.view.name}` has none"
+            raise QueryError(place.span, problem)
         scope.context.leans.append(Lean(rows.view.name, "dur", pins=rows.pins))
     return _intervals(Rows.of(scope.rows.view)), others
 
 
 def _intervals(rows: Rows) -> Sql:
-    parts = [sql.column(name) for name in (rows.view.key, "run", "rank", "start", "end")]
-    fields = [
-        exp.PropertyEQ(this=sql.identifier(name), expression=part)
-        for name, part in zip(("id", "run", "rank", "start", "stop"), parts, strict=True)
-    ]
-    timed = sql.operate(sql.column("end"), ">", sql.column("start"))
-    return exp.Subquery(this=rows.pick(sql.call("list", exp.Struct(expressions=fields)), where=timed))
+    parts = {
+        "id": sql.column(rows.view.key),
+        "run": sql.column("run"),
+        "rank": sql.column(rows.rank) if rows.rank else exp.Null(),
+        "start": sql.column("start"),
+        "stop": rows.end(),
+    }
+    fields = [exp.PropertyEQ(this=sql.identifier(name), expression=part) for name, part in parts.items()]
+    takes_time = sql.operate(rows.end(), ">", sql.column("start"))
+    return exp.Subquery(this=rows.pick(_list_of(exp.Struct(expressions=fields)), where=takes_time))
 
 
 def _require(rows: Rows, node: s.Node, word: str, family: str | None = None) -> None:
@@ -119,11 +118,11 @@ def _require(rows: Rows, node: s.Node, word: str, family: str | None = None) -> 
         hint = "Leave out its `by` and `show`." if isinstance(node, s.Query) else "Put it before them."
         raise QueryError(node.span, problem, hint)
     if family and rows.view.family != family:
-        hint = (
-            f"Write `{word} (tensors where ...)`."
-            if family == "tensors"
-            else "Use `events`, `ops`, `kernels` or the like."
-        )
+        hint = "Use `events`, `ops`, `kernels` or the like."
+        if family == "tensors":
+            hint = f"Write `{word} (tensors where ...)`."
+        elif rows.timed and word in ("inside", "contains"):
+            hint = "For rows that share time, write `overlaps`."
         raise QueryError(node.span, f"`{word}` needs {family} here, not `{rows.view.name}`", hint)
 
 
@@ -131,7 +130,6 @@ def _dependency_kinds(relation: s.Relation) -> list[str]:
     kinds = VIEWS["deps"].fields["kind"].type.choices
     for kind in relation.via:
         if kind.name not in kinds:
-            raise QueryError(
-                kind.span, f"`{kind.name}` is not a kind of dependency", suggest(kind.name, kinds, "kinds")
-            )
+            problem = f"`{kind.name}` is not a kind of dependency"
+            raise QueryError(kind.span, problem, suggest(kind.name, kinds, "kinds"))
     return [kind.name for kind in relation.via] or list(kinds)

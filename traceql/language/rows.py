@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from sqlglot import exp
 
@@ -14,6 +14,8 @@ from traceql.language.plan import Pins
 from traceql.language.sql import Select, Sql
 from traceql.language.syntax import Expression, Literal
 from traceql.language.types import INTEGER, Type
+
+MOMENTS = ("start", "end", "clock")  # durations that say when, and so are no quantity to add up or rank by
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,11 @@ class Order:
     descending: bool = False
 
     def terms(self) -> list[Sql]:
-        """NaN comes after every number and NULL after that, whichever way the order runs."""
+        """NaN comes after every number and NULL after that, whichever way the order runs. Numbers precede text."""
         ways = [(sql.column(self.sql), self.descending)]
         if self.type.base == "float":
             ways.insert(0, (sql.call("isnan", sql.column(self.sql)), False))
-        if self.type.base == "json":
+        if self.type.loose:
             ways.insert(0, (sql.cast(sql.column(self.sql), "DOUBLE", lenient=True), self.descending))
         return [exp.Ordered(this=node, desc=descending or None, nulls_first=False) for node, descending in ways]
 
@@ -74,20 +76,30 @@ class Rows:
     compared: tuple[str, ...] = ()  # the columns that a `where` has compared
     explicit: bool = False  # a `show` has fixed the columns
     measure: Callable[[Expression], Column] | None = None  # adds a measure to the grouping that made these rows
-    pins: Pins = field(default_factory=dict)
+    pins: Pins = field(default_factory=dict)  # shared by all of a query's leans, so a late `where` narrows them all
 
     @classmethod
     def of(cls, view: View) -> Rows:
         columns = {name: Column(name, name, declared.type) for name, declared in view.fields.items()}
-        return cls(view, columns, (Order(view.key),), rank="rank" if "rank" in columns else None)
+        rank = "rank" if "rank" in columns else None
+        return cls(view, columns, (Order(view.key),), single=view.key == "run", rank=rank)
 
     @property
     def table(self) -> str:
         return self.steps[-1].alias if self.steps else self.view.name
 
-    def then(self, select: Select, name: str, **changes: Any) -> Rows:
+    @property
+    def timed(self) -> bool:
+        return not self.grouped and {"start", "dur"} <= self.view.fields.keys()
+
+    def end(self) -> Sql:
+        if "end" in self.view.fields:
+            return sql.column("end")
+        return sql.operate(sql.column("start"), "+", sql.column("dur"))
+
+    def then(self, select: Select, name: str) -> Rows:
         step = exp.CTE(this=select.tree, alias=exp.TableAlias(this=sql.identifier(name)))
-        return replace(self, steps=(*self.steps, step), **changes)
+        return replace(self, steps=(*self.steps, step))
 
     def finish(self, select: Select) -> exp.Select:
         """The whole SQL, given the last SELECT over these rows."""
@@ -97,6 +109,18 @@ class Rows:
     def pick(self, *outputs: Sql, where: Sql | None = None) -> exp.Select:
         select = Select(self.table, *outputs)
         return self.finish(select if where is None else select.where(where))
+
+
+def with_unique_names(columns: Iterable[Column]) -> dict[str, Column]:
+    """By name in lower case. A second `dur` becomes `dur_2`."""
+    unique, uses = dict[str, Column](), Counter[str]()
+    for column in columns:
+        name = column.name
+        while name.lower() in unique:
+            uses[column.name] += 1
+            name = f"{column.name}_{uses[column.name] + 1}"
+        unique[name.lower()] = replace(column, name=name)
+    return unique
 
 
 def order_terms(orders: Iterable[Order]) -> list[Sql]:

@@ -2,13 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cache
 from typing import TypeAlias
 
 from sqlglot import exp
-
-from traceql.errors import ProgrammingError
 
 Sql: TypeAlias = exp.Expr
 
@@ -18,6 +16,10 @@ _OPERATORS = {
     **{"=": exp.EQ, "!=": exp.NEQ, "<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE},
     **{"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div, "%": exp.Mod, "and": exp.And, "or": exp.Or},
 }
+
+
+class TooLarge(Exception):
+    """An expression has outgrown what `again` will copy."""
 
 
 def identifier(name: str) -> exp.Identifier:
@@ -50,12 +52,12 @@ def operate(left: Sql, operator: str, right: Sql) -> Sql:
     return _OPERATORS[operator](this=operand(left), expression=operand(right))
 
 
-def connect(operator: str, first: Sql, *rest: Sql) -> Sql:
-    """Join conditions with `and` or `or`."""
-    joined = operand(first) if rest else first
-    for node in rest:
-        joined = _OPERATORS[operator](this=joined, expression=operand(node))
-    return joined
+def connect(operator: str, *conditions: Sql) -> Sql:
+    """Join conditions with `and` or `or`, by halves, because DuckDB limits how deep an expression goes."""
+    if len(conditions) == 1:
+        return conditions[0]
+    half = (len(conditions) + 1) // 2
+    return operate(connect(operator, *conditions[:half]), operator, connect(operator, *conditions[half:]))
 
 
 def negate(node: Sql) -> Sql:
@@ -64,6 +66,14 @@ def negate(node: Sql) -> Sql:
 
 def is_null(node: Sql) -> Sql:
     return exp.Is(this=operand(node), expression=exp.Null())
+
+
+def is_known(node: Sql) -> Sql:
+    return negate(is_null(node))
+
+
+def unless_zero(divisor: Sql) -> Sql:
+    return call("nullif", divisor, constant(0))
 
 
 def among(node: Sql, values: Sequence[Sql] | exp.Select) -> Sql:
@@ -80,16 +90,14 @@ def only(aggregate: Sql, condition: Sql) -> Sql:
     return exp.Filter(this=aggregate, expression=exp.Where(this=condition))
 
 
-def over(function: Sql, partition: Sequence[Sql], order: Sequence[Sql] = (), earlier_rows: bool = False) -> Sql:
-    frame = exp.WindowSpec(
-        kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", end=constant(1), end_side="PRECEDING"
-    )
-    return exp.Window(
-        this=function,
-        partition_by=list(partition),
-        order=exp.Order(expressions=list(order)) if order else None,
-        spec=frame if earlier_rows else None,
-    )
+def over(function: Sql, partition: Sequence[Sql], order: Sequence[Sql] = ()) -> Sql:
+    ordering = exp.Order(expressions=list(order)) if order else None
+    return exp.Window(this=function, partition_by=list(partition), order=ordering)
+
+
+def each(items: Sql, variable: str, body: Sql) -> Sql:
+    """The list of `body` for each of the items."""
+    return call("list_transform", items, exp.Lambda(this=body, expressions=[identifier(variable)], colon=True))
 
 
 def cast(node: Sql, to: str, lenient: bool = False) -> Sql:
@@ -106,17 +114,15 @@ def _data_type(name: str) -> exp.DataType:
 def again(node: Sql) -> Sql:
     """A copy, for an operand that the SQL needs twice. Nested, that doubles the tree each time, so it has a limit."""
     if sum(1 for _ in node.walk()) > _MAX_REPEATED:
-        raise ProgrammingError("this expression is too deeply nested; name its parts with `with`")
+        raise TooLarge
     return node.copy()
 
 
 def table(source: str | exp.Select, alias: str) -> Sql:
     name = exp.TableAlias(this=identifier(alias))
-    return (
-        exp.Table(this=identifier(source), alias=name)
-        if isinstance(source, str)
-        else exp.Subquery(this=source, alias=name)
-    )
+    if isinstance(source, str):
+        return exp.Table(this=identifier(source), alias=name)
+    return exp.Subquery(this=source, alias=name)
 
 
 class Select:
@@ -124,11 +130,26 @@ class Select:
 
     def __init__(self, source: str | exp.Select, *outputs: Sql) -> None:
         self.tree = exp.Select(expressions=list(outputs), from_=exp.From(this=table(source, ROW)))
-        self._joins: dict[Hashable, str] = {}
+        self.joins: dict[Hashable, str] = {}
 
     @classmethod
     def everything(cls, source: str) -> "Select":
         return cls(source, exp.Column(this=exp.Star(), table=identifier(ROW)))
+
+    @classmethod
+    def grouped(cls, source: str, keys: Iterable[str]) -> "Select":
+        names = dict.fromkeys(keys)
+        select = cls(source, *map(column, names))
+        select.tree.set("group", exp.Group(expressions=list(map(column, names))) if names else None)
+        return select
+
+    @property
+    def passes_columns(self) -> bool:
+        return bool(self.tree.expressions) and self.tree.expressions[0].is_star
+
+    @property
+    def changes_nothing(self) -> bool:
+        return len(self.tree.expressions) == 1 and self.tree.args.keys() <= {"expressions", "from_"}
 
     def add(self, node: Sql, name: str) -> None:
         self.tree.append("expressions", named(node, name))
@@ -137,18 +158,19 @@ class Select:
         self.tree.set("where", exp.Where(this=condition))
         return self
 
-    def group(self, keys: Sequence[Sql]) -> "Select":
-        self.tree.set("group", exp.Group(expressions=list(keys)) if keys else None)
-        return self
-
     def order(self, keys: Sequence[Sql], limit: int | None = None) -> "Select":
         self.tree.set("order", exp.Order(expressions=list(keys)) if keys else None)
         self.tree.set("limit", None if limit is None else exp.Limit(expression=constant(limit)))
         return self
 
-    def join(self, key: Hashable, source: Callable[[], str | exp.Select], on: Callable[[str], Sql]) -> str:
-        """LEFT JOIN at most one row to each, once for each `key`. Gives the alias."""
-        if key not in self._joins:
-            alias = self._joins[key] = f"j{len(self._joins) + 1}"
-            self.tree.append("joins", exp.Join(this=table(source(), alias), side="LEFT", on=on(alias)))
-        return self._joins[key]
+    def qualify(self, condition: Sql) -> "Select":
+        """As `where`, for a condition that looks at other rows."""
+        self.tree.set("qualify", exp.Qualify(this=condition))
+        return self
+
+    def join(self, key: Hashable, source: str | exp.Select, column_name: str, equals: Sql) -> str:
+        """LEFT JOIN the one row of `source` whose column equals a value. `joins` remembers its alias under `key`."""
+        alias = self.joins[key] = f"j{len(self.joins) + 1}"
+        on = operate(column(column_name, alias), "=", equals)
+        self.tree.append("joins", exp.Join(this=table(source, alias), side="LEFT", on=on))
+        return alias

@@ -19,9 +19,8 @@ class Expression(Node):
     def operands(self) -> Iterator[Expression]:
         """The expressions straight under this one. A nested query has a scope of its own, and is not among them."""
         for value in vars(self).values():
-            yield from (
-                part for part in (value if isinstance(value, tuple) else [value]) if isinstance(part, Expression)
-            )
+            parts = value if isinstance(value, tuple) else (value,)
+            yield from (part for part in parts if isinstance(part, Expression))
 
     def walk(self) -> Iterator[Expression]:
         yield self
@@ -70,6 +69,10 @@ class Binary(Expression):
     left: Expression
     right: Expression
 
+    @property
+    def calculates(self) -> bool:
+        return self.operator in ("+", "-", "*", "/")
+
 
 @dataclass(frozen=True)
 class Logic(Expression):
@@ -94,6 +97,9 @@ class Relation(Expression):
     name: str  # inside, contains, overlaps, reads, writes, upstream, downstream
     query: Query
     via: tuple[Name, ...] = ()
+
+    def operands(self) -> Iterator[Expression]:
+        return iter(())  # the words after `via` are not columns
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,11 @@ class Type:
         return self.base in ("integer", "float", "link")
 
     @property
+    def loose(self) -> bool:
+        """Whether its values are numbers in some rows and not in others."""
+        return self.base == "json" or self.numerals
+
+    @property
     def whole_units(self) -> bool:
         """Whether results are rounded to whole nanoseconds or bytes."""
         return self.unit in (DURATION, SIZE)
@@ -62,7 +67,7 @@ _WORDS = {
 
 NULL, BOOLEAN, INTEGER, FLOAT = Type("null"), Type("boolean"), Type("integer"), Type("float")
 TEXT, JSON = Type("text"), Type("json")
-NANOSECONDS = Type("integer", DURATION)
+NANOSECONDS, SHARE = Type("integer", DURATION), Type("float", style="share")
 
 _DECLARED = {
     "boolean": BOOLEAN,

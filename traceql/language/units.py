@@ -37,7 +37,9 @@ _SUFFIXES: dict[str, tuple[int | Decimal, Unit]] = {
     **{name.casefold(): (factor, SIZE) for name, factor in SIZES.items()},
     **{name.casefold() + "/s": (factor, RATE) for name, factor in SIZES.items()},
 }
-_NUMBER = re.compile(r"([+-]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?) *(.*)", re.IGNORECASE | re.DOTALL)
+_NUMBER = re.compile(
+    r"([+-]?(?:\d[\d_]{0,99}(?:\.\d{0,99})?|\.\d{1,99})(?:e[+-]?\d{1,3})?) *(.*)", re.IGNORECASE | re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -58,4 +60,5 @@ class Quantity:
         factor, unit = _SUFFIXES[match[2].casefold()]
         exact = Decimal(match[1].replace("_", "")) * factor
         written_whole = unit != PLAIN or text.lstrip("+-").replace("_", "").isdigit()
-        return cls(int(exact) if written_whole and exact == int(exact) and abs(exact) < 2**64 else float(exact), unit)
+        is_whole = written_whole and abs(exact) < 2**64 and exact == int(exact)
+        return cls(int(exact) if is_whole else float(exact), unit)

@@ -15,8 +15,8 @@ from traceql.errors import Error
 from traceql.formatting import counted, printable
 from traceql.language import syntax as s
 from traceql.language.catalog import VIEWS
-from traceql.language.clauses import compile_rows
-from traceql.language.context import Context, Named
+from traceql.language.compiler import scope_after
+from traceql.language.context import Named
 from traceql.language.functions import FUNCTIONS
 from traceql.language.mistakes import CLAUSES, RELATIONS
 from traceql.language.names import MEASURES
@@ -102,8 +102,7 @@ class Suggester:
                 yield from self._values(want, cursor, names)
 
     def _scope(self, query: s.Query, names: Mapping[str, Named]) -> Scope:
-        context = Context(self._database.dataset, names, compile_rows)
-        return Scope(context, context.rows(query))
+        return scope_after(query, self._database.dataset, names)
 
     def _members(self, want: c.Members, cursor: c.Cursor, names: Mapping[str, Named]) -> Iterator[_Thing]:
         scope, in_brackets = self._scope(want.rows, names), want.of.span.script[want.of.span.end] == "["
