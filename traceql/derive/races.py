@@ -71,12 +71,10 @@ def _unordered(recording: Recording, first: Ints, second: Ints) -> Ints:
         edges = edges_of.get(number, own[:0])
         before, after = src[edges], dst[edges]
         frontiers = np.full((join[after].max(initial=0) + 1, lane.max() + 1), -1, np.int32)
-        for op, op_lane, theirs, ours in zip(
-            *(c.tolist() for c in (before, lane[before], join[before], join[after])), strict=True
-        ):
-            frontier = frontiers[ours]
-            np.maximum(frontier, frontiers[theirs], out=frontier)
-            frontier[op_lane] = max(frontier[op_lane], op)
+        np.maximum.at(frontiers, (join[after], lane[before]), before)
+        rows = list(frontiers)
+        for theirs, ours in zip(join[before].tolist(), join[after].tolist(), strict=True):  # in the order of `after`
+            np.maximum(rows[ours], rows[theirs], out=rows[ours])
         found.append(own[frontiers[join[second[own]], lane[first[own]]] < first[own]])
     return np.sort(np.concatenate(found))
 
