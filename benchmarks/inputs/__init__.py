@@ -26,38 +26,38 @@ TEXT_FORMATS: dict[str, Callable[[Random], Iterator[str]]] = {
     "singa": singa.endless,
 }
 
-_MB = 1_000_000
 _GPU_RECORDING = Path(__file__).parents[2] / "examples" / "logs" / "train_gpu.json.gz"
 
 
-def cpu_trace(folder: Path, torch_python: str | Path, megabytes: int = 250) -> Path:
+def cpu_trace(folder: Path, torch_python: str | None, megabytes: float = 250) -> Path | None:
     """A real PyTorch profile with shapes, recorded on the CPU by `torch_python`, an interpreter that has PyTorch."""
-    script = Path(__file__).with_name("record_cpu_profile.py")
+    script, path = Path(__file__).with_name("record_cpu_profile.py"), folder / f"cpu_{megabytes:g}.json"
+    if not torch_python:
+        return path if path.exists() else None
     return _cached(
-        folder / f"cpu_{megabytes}.json",
-        lambda path: subprocess.run([torch_python, script, path, str(megabytes * _MB)], check=True),
+        path, lambda draft: subprocess.run([torch_python, script, draft, str(_bytes(megabytes))], check=True)
     )
 
 
-def gpu_trace(folder: Path, megabytes: int = 250) -> Path:
-    """The example GPU trace repeated in time, with fresh timestamps, ids and step numbers in each tile."""
-    return _cached(folder / f"gpu_{megabytes}.json", partial(tiling.write, _GPU_RECORDING, size=megabytes * _MB))
+def gpu_trace(folder: Path, megabytes: float = 250) -> Path:
+    """The generated example GPU trace repeated in time, with fresh timestamps, ids and step numbers in each tile."""
+    return _cached(folder / f"gpu_{megabytes:g}.json", partial(tiling.write, _GPU_RECORDING, size=_bytes(megabytes)))
 
 
-def text_log(folder: Path, log_format: str, megabytes: int = 200) -> Path:
+def text_log(folder: Path, log_format: str, megabytes: float = 200) -> Path:
     """A generated log in one of `TEXT_FORMATS`."""
     records = TEXT_FORMATS[log_format](Random(0))
-    return _cached(folder / f"{log_format}_{megabytes}.log", partial(_write_text, records, size=megabytes * _MB))
+    return _cached(folder / f"{log_format}_{megabytes:g}.log", partial(_write_text, records, size=_bytes(megabytes)))
 
 
-def nsight_export(folder: Path, megabytes: int = 100) -> Path:
+def nsight_export(folder: Path, megabytes: float = 100) -> Path:
     """A Nsight Systems SQLite export of a simulated job on two GPUs."""
-    return _cached(folder / f"nsys_{megabytes}.sqlite", partial(nsight.write, size=megabytes * _MB))
+    return _cached(folder / f"nsys_{megabytes:g}.sqlite", partial(nsight.write, size=_bytes(megabytes)))
 
 
-def rank_traces(folder: Path, ranks: int = 256, megabytes: int = 3) -> Path:
+def rank_traces(folder: Path, ranks: int = 256, megabytes: float = 3) -> Path:
     """A folder with a trace of `megabytes` for each rank of a simulated NCCL job. Rank `straggler(ranks)` is late."""
-    return _cached(folder / f"job_{ranks}x{megabytes}", partial(job.write, ranks=ranks, size=megabytes * _MB))
+    return _cached(folder / f"job_{ranks}x{megabytes:g}", partial(job.write, ranks=ranks, size=_bytes(megabytes)))
 
 
 def gzipped(source: Path) -> Path:
@@ -68,6 +68,10 @@ def gzipped(source: Path) -> Path:
             shutil.copyfileobj(plain, compressed)
 
     return _cached(source.with_name(f"{source.name}.gz"), compress)
+
+
+def _bytes(megabytes: float) -> int:
+    return round(megabytes * 1_000_000)
 
 
 def _cached(path: Path, write: Callable[[Path], object]) -> Path:

@@ -1,4 +1,4 @@
-"""Record cudnn.log and cublas.log: the API logs of two training steps. Needs PyTorch and an NVIDIA GPU."""
+"""Record real_cudnn.log and real_cublas.log: API logs of two training steps. Needs PyTorch and an NVIDIA GPU."""
 
 import multiprocessing
 import os
@@ -40,8 +40,8 @@ def record(folder: Path, steps: int) -> None:
         process.join()
         if process.exitcode:
             raise SystemExit(process.exitcode)
-        save(cudnn.read_text(), folder / "cudnn.log")
-        save(cublas.read_text() + cublaslt.read_text(), folder / "cublas.log")
+        save(cudnn.read_text(), folder / "real_cudnn.log")
+        save("".join(log.read_text() for log in (cublas, cublaslt) if log.exists()), folder / "real_cublas.log")
 
 
 if __name__ == "__main__":

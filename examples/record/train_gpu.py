@@ -1,4 +1,4 @@
-"""Record train_gpu, train_gpu_slower and train_gpu_healthy. Needs PyTorch and an NVIDIA GPU."""
+"""Record real_train_gpu, real_train_gpu_slower and real_train_gpu_healthy. Needs PyTorch and an NVIDIA GPU."""
 
 from pathlib import Path
 
@@ -61,6 +61,6 @@ def record_healthy(path: Path) -> None:
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    record_faulty(output_folder() / "train_gpu.json.gz", kernel_size=3)
-    record_faulty(output_folder() / "train_gpu_slower.json.gz", kernel_size=15)
-    record_healthy(output_folder() / "train_gpu_healthy.json.gz")
+    record_faulty(output_folder() / "real_train_gpu.json.gz", kernel_size=3)
+    record_faulty(output_folder() / "real_train_gpu_slower.json.gz", kernel_size=15)
+    record_healthy(output_folder() / "real_train_gpu_healthy.json.gz")
