@@ -84,13 +84,13 @@ def test_asynchronous_slices_nest_by_id_and_not_by_thread(tmp_path):
     assert (tracks[0] == tracks[2], len(set(tracks))) == (True, 5)
 
 
-def test_processes_and_threads_go_by_their_names(tmp_path):
+def test_processes_and_threads_have_ids_and_names(tmp_path):
     names = [named(1, "old"), named(1, "server"), named(1, "pool", 1), named(1, "pool", 2)]
     [recording] = load(tmp_path, [x("a", 1, 1), x("b", 1, 1, tid=2), x("c", 1, 1, pid=-1, tid=2**64 - 1), *names])
-    assert rows(recording, "process", "thread") == [
-        ("server", "pool (1)"),
-        ("server", "pool (2)"),
-        ("-1", str(2**64 - 1)),
+    assert rows(recording, "process", "thread", "process_name", "thread_name") == [
+        ("1", "1", "server", "pool"),
+        ("1", "2", "server", "pool"),
+        ("-1", str(2**64 - 1), None, None),
     ]
 
 

@@ -1,11 +1,15 @@
 """Looking up and down the tree of events, without ever listing the pairs of ancestor and descendant."""
 
+from collections import deque
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Column, Ints, Mask, ints, links, nullable, nulls
+from traceql.model.columns import Column, Ints, Mask, ints, links, nullable, nulls, stretches
 from traceql.model.recording import Recording
 from traceql.model.schema import DEVICE_WORK, Feature, Kind
+from traceql.model.spool import keep
 
 
 def nearest_above(recording: Recording, marked: Mask) -> Ints:
@@ -14,11 +18,21 @@ def nearest_above(recording: Recording, marked: Mask) -> Ints:
         return np.full(recording.size, -1, np.int32)
     above = ints(recording["parent"]).copy()
     stops = np.append(marked, True)  # so that -1 is a place to stop
-    unsettled = np.flatnonzero(~stops[above])
-    while len(unsettled):
-        above[unsettled] = further = above[above[unsettled]]
-        unsettled = unsettled[~stops[further]]
+
+    def climb(rows: Ints) -> Ints:
+        above[rows] = further = above[above[rows]]
+        return rows[~stops[further]]
+
+    _settle(~stops[above], climb)
     return above
+
+
+def _settle(unsettled: Mask, advance: Callable[[Ints], Ints]) -> None:
+    """Advance the events, a stretch at a time and round after round, until `advance` gives none of them back."""
+    parts = deque(keep(np.flatnonzero(unsettled[rows]) + rows.start) for rows in stretches(len(unsettled)))
+    while parts:
+        if len(rows := advance(parts.popleft())):
+            parts.append(keep(rows))
 
 
 def totals_under(recording: Recording, weights: Ints | Mask, closed: Mask | None = None) -> Ints:
@@ -33,20 +47,23 @@ def totals_under(recording: Recording, weights: Ints | Mask, closed: Mask | None
 
 def depths(recording: Recording) -> dict[str, Column]:
     above = ints(recording["parent"]).copy()
-    depth = (above >= 0).astype(np.int64)
-    unsettled = np.flatnonzero(above >= 0)
-    while len(unsettled):
-        depth[unsettled] += depth[above[unsettled]]
-        above[unsettled] = further = above[above[unsettled]]
-        unsettled = unsettled[further >= 0]
-    return {"depth": nullable(depth)}
+    depth = (above >= 0).astype(np.int32)
+
+    def climb(rows: Ints) -> Ints:
+        reached = above[rows]
+        depth[rows] += depth[reached]
+        above[rows] = further = above[reached]
+        return rows[further >= 0]
+
+    _settle(above >= 0, climb)
+    return {"depth": nullable(keep(depth).astype(np.int64))}
 
 
 def levels(recording: Recording) -> dict[str, list[Ints]]:
     """The events of each depth, from the roots down."""
     depth = ints(recording["depth"])
     order = np.argsort(depth.astype(np.min_scalar_type(depth.max(initial=0))), kind="stable").astype(np.int32)
-    return {"levels": np.split(order, np.cumsum(np.bincount(depth))[:-1])}
+    return {"levels": np.split(keep(order), np.cumsum(np.bincount(depth))[:-1])}
 
 
 def nearest_ops(recording: Recording) -> dict[str, Column]:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, coded, ints, text, whole
+from traceql.model.columns import Column, coded, ints, nulls, stretches, text, whole
 from traceql.model.recording import Recording
 from traceql.model.schema import Kind, Status
 
@@ -14,10 +14,13 @@ _BRACKETS = re.compile(r"\(anonymous namespace\)::|->|[<>()]|[^<>()-]+|-")
 
 def extent(recording: Recording) -> dict[str, tuple[int, int] | None]:
     """The first and last moment on the log's own clock; None without one."""
-    for clock, dur in ((recording["clock"], recording["dur"].fill_null(0)), (recording["metrics"]["clock"], 0)):
-        if clock.null_count < len(clock):
-            return {"extent": (pc.min(clock).as_py(), pc.max(pc.add(clock, dur)).as_py())}
-    return {"extent": None}
+    clock, dur = recording["clock"], recording["dur"]
+    if clock.null_count == len(clock):
+        clock = recording["metrics"]["clock"]
+        dur = nulls(len(clock), clock.type)
+    ends = [pc.max(pc.add(clock[rows], dur[rows].fill_null(0))).as_py() for rows in stretches(len(clock))]
+    last = max((end for end in ends if end is not None), default=None)
+    return {"extent": None if last is None else (pc.min(clock).as_py(), last)}
 
 
 def status(recording: Recording) -> dict[str, Column]:

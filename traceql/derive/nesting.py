@@ -8,7 +8,7 @@ import numpy as np
 from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable, stretches
 from traceql.model.recording import Recording
 from traceql.model.schema import DEVICE_WORK, Kind, Status
-from traceql.model.spool import keep
+from traceql.model.spool import keep, release
 
 _NEVER = np.iinfo(np.int64).max
 
@@ -63,16 +63,22 @@ def _innermost(rows: Ints, lane: Ints, start: Ints, end: Ints, can_hold: Mask) -
 
 
 def self_time(recording: Recording) -> dict[str, Column]:
-    parent, track = keep(ints(recording["parent"])), keep(ints(recording["track"]))
-    start, dur = keep(ints(recording["clock"], 0)), keep(ints(recording["dur"], 0))
-    counted = (dur > 0) & (track[parent] == track) & ~recording.of_kind(*DEVICE_WORK, Kind.MIRROR)
+    parent, dur = keep(ints(recording["parent"])), keep(ints(recording["dur"], 0))
+    counted = (dur > 0) & ~recording.of_kind(*DEVICE_WORK, Kind.MIRROR)
+    # A text log has no tracks: its times are coarser than its durations, which just add up.
+    if tracked := recording.has("track"):
+        track, start = keep(ints(recording["track"])), keep(ints(recording["clock"], 0))
+        counted &= track[parent] == track
     own = dur.copy()
     for holders in stretches(recording.size):
         children = np.flatnonzero(counted & (parent >= holders.start) & (parent < holders.stop))
-        children = children[np.lexsort((start[children], parent[children]))]
-        covers, this, before = dur[children], children[1:], children[:-1]
-        # Siblings can cross. A text log has no tracks: its times are coarser than its durations, which just add up.
-        shared = np.maximum(start[before] + dur[before] - start[this], 0)
-        covers[1:] -= np.where((parent[this] == parent[before]) & (track[this] >= 0), shared, 0)
-        np.subtract.at(own, parent[children], covers)
+        np.subtract.at(own, parent[children], dur[children])
+        if tracked:  # siblings can cross
+            children = children[track[children] >= 0]
+            children = children[np.lexsort((start[children], parent[children]))]
+            this, before = children[1:], children[:-1]
+            shared = start[before] + dur[before] - start[this]
+            crossing = (shared > 0) & (parent[this] == parent[before])
+            np.add.at(own, parent[this[crossing]], shared[crossing])
+        release()
     return {"self": nullable(np.maximum(own, 0, out=own), known(recording["dur"]))}

@@ -1,36 +1,31 @@
 """The step and the epoch that each event ran in."""
 
+from collections.abc import Callable
+
 import numpy as np
+import pyarrow as pa
 
 from traceql.derive.ancestry import nearest_above
 from traceql.derive.intervals import covered
-from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable, stretches
+from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable, nulls, stretches, whole
 from traceql.model.recording import Recording
 from traceql.model.schema import DEVICE_WORK, Kind
+from traceql.model.spool import keep, release
 
 
 def epochs(recording: Recording) -> dict[str, Column]:
-    marked = recording.of_kind(Kind.EPOCH)
-    return {"epoch": _numbers(recording, marked, nearest_above(recording, marked))}
+    return {"epoch": _numbers(recording, Kind.EPOCH, nearest_above)}
 
 
 def steps(recording: Recording) -> dict[str, Column]:
-    marked = recording.of_kind(Kind.STEP)
-    if recording.has("line"):
-        return {"step": _numbers(recording, marked, nearest_above(recording, marked))}
-    step = _step_by_time(recording, marked)
-    work = np.flatnonzero(recording.of_kind(*DEVICE_WORK))
-    if marked.any():
-        step[work] = np.append(step, -1)[ints(recording["launch"])[work]]
-    return {"step": _numbers(recording, marked, step)}
+    return {"step": _numbers(recording, Kind.STEP, nearest_above if recording.has("line") else _step_by_time)}
 
 
 def _step_by_time(recording: Recording, marked: Mask) -> Ints:
-    """The last step of its process to start, if that still ran when the event began."""
+    """The last step of its process to start, if that still ran when the event began; for device work, its launch."""
     step = np.full(recording.size, -1, np.int32)
-    if not marked.any():
-        return step
-    start, process, timed = ints(recording["clock"], 0), ints(recording["process"]), known(recording["clock"])
+    start, process = keep(ints(recording["clock"], 0)), keep(ints(recording["process"]))
+    timed = known(recording["clock"])
     for label in np.unique(process[marked & timed]):
         chosen = (process == label) & timed
         own = np.flatnonzero(chosen & marked)
@@ -40,11 +35,20 @@ def _step_by_time(recording: Recording, marked: Mask) -> Ints:
             rows = np.flatnonzero(chosen[part]) + part.start
             last = np.searchsorted(begins, start[rows], side="right") - 1
             step[rows] = np.where((last >= 0) & (start[rows] - begins[last] < lengths[last]), own[last], -1)
+            release()
+    work = np.flatnonzero(recording.of_kind(*DEVICE_WORK))
+    launch = ints(recording["launch"])[work]
+    step[work] = np.where(launch >= 0, step[launch], -1)
     return step
 
 
-def _numbers(recording: Recording, marked: Mask, holder: Ints) -> Column:
-    return recording["number"].take(links(np.where(marked, np.arange(recording.size, dtype=np.int32), holder)))
+def _numbers(recording: Recording, kind: Kind, holders: Callable[[Recording, Mask], Ints]) -> Column:
+    marked = recording.of_kind(kind)
+    if not marked.any():
+        return nulls(recording.size, pa.int64())
+    holder = holders(recording, marked)
+    holder[marked] = np.flatnonzero(marked)
+    return whole(recording["number"]).take(keep(links(holder)))
 
 
 def idle_time(recording: Recording) -> dict[str, Column]:

@@ -1,12 +1,14 @@
 """Moving columns between Arrow, which stores them, and NumPy, which computes them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+
+from traceql.model.spool import keep, release
 
 Column: TypeAlias = Any  # pa.Array or pa.ChunkedArray; pyarrow has no type stubs
 Ints: TypeAlias = npt.NDArray[np.signedinteger[Any]]
@@ -18,6 +20,19 @@ STRETCH = 1 << 21  # rows
 def stretches(size: int) -> list[slice]:
     """One or more slices that cover `size` rows, for work whose temporary arrays must not grow with the log."""
     return [slice(first, min(first + STRETCH, size)) for first in range(0, max(size, 1), STRETCH)]
+
+
+def stretchwise(compute: Callable[..., Any], *arrays: npt.NDArray[Any]) -> npt.NDArray[Any]:
+    """`compute(*arrays)`, for a function that works item by item, with temporary arrays no longer than a stretch."""
+    first, *others = stretches(len(arrays[0]))
+    result: npt.NDArray[Any] = compute(*(array[first] for array in arrays))
+    if others:
+        start, result = result, np.empty(len(arrays[0]), result.dtype)
+        result[first] = start
+    for rows in others:
+        release()
+        result[rows] = compute(*(array[rows] for array in arrays))
+    return result
 
 
 def nulls(size: int, type: pa.DataType) -> Column:
@@ -39,6 +54,25 @@ def ints(column: Column, null: int = -1) -> Ints:
     if pa.types.is_dictionary(column.type):
         column = column.indices
     return (column.fill_null(null) if column.null_count else column).to_numpy()
+
+
+def distinct(*columns: Ints | Mask) -> tuple[Ints, Ints]:
+    """A code from 0 for each row's combination of values, and the last row that has each code."""
+    size = len(columns[0])
+    codes: Ints = np.zeros(size, np.int32)
+    count = min(size, 1)
+    for column in columns:
+        if not size or column.min() == column.max():
+            continue
+        if count > 1:
+            narrow = column if column.itemsize <= 4 else ints(pa.array(column).dictionary_encode())
+            column = keep(stretchwise(lambda high, low: (high.astype(np.int64) << 32) + low, codes, narrow))
+        encoded = pa.array(column).dictionary_encode()
+        codes, count = keep(ints(encoded)), len(encoded.dictionary)
+    examples = np.zeros(count, np.int64)
+    for rows in stretches(size):
+        examples[codes[rows]] = np.arange(rows.start, rows.stop)
+    return codes, examples
 
 
 def known(column: Column) -> Mask:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Column, Mask, ints, nulls
+from traceql.model.columns import Column, Mask, ints, nulls, stretchwise
 from traceql.model.schema import EVENTS, TABLES, Feature, Kind
 from traceql.model.spool import keep
 
@@ -79,7 +79,7 @@ class Recording:
     def of_kind(self, *kinds: Kind) -> Mask:
         wanted = np.zeros(len(Kind), np.bool_)
         wanted[list(kinds)] = True
-        return wanted[ints(self["kind"])]
+        return stretchwise(wanted.take, ints(self["kind"]))
 
 
 def _conform(name: str, value: Column) -> Column:

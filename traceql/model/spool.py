@@ -14,8 +14,10 @@ import pyarrow as pa
 
 Kept = TypeVar("Kept")
 
-SMALLEST = 64 << 10  # bytes; anything smaller stays in memory
+SMALLEST = 4 << 10  # bytes; anything smaller stays in memory
 _SEGMENT = 256 << 20  # each mapping holds a file open, so many columns share one
+_LARGE = 8 << 20  # working out so much has touched much else
+_HEADERS = 4 << 10  # more than Arrow writes around one array
 _current: ContextVar["_Spool | None"] = ContextVar("spool", default=None)
 
 
@@ -53,9 +55,9 @@ class _Spool:
         if isinstance(value, pa.ChunkedArray):
             return pa.chunked_array([self.moved(chunk) for chunk in value.chunks], value.type)
         if isinstance(value, pa.DictionaryArray):
-            return pa.DictionaryArray.from_arrays(self.moved(value.indices), value.dictionary, safe=False)
-        if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "iuf":
-            return self.moved(pa.array(value)).to_numpy() if value.nbytes >= SMALLEST else value
+            return pa.DictionaryArray.from_arrays(self.moved(value.indices), self.moved(value.dictionary), safe=False)
+        if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf":
+            return self.moved(pa.array(value.view(f"u{value.itemsize}"))).to_numpy().view(value.dtype)
         if (
             not isinstance(value, pa.Array)
             or value.nbytes < SMALLEST
@@ -63,8 +65,7 @@ class _Spool:
             or self._holds(value)
         ):
             return value
-        batch = pa.record_batch([value], [""])
-        return pa.ipc.read_record_batch(self._written(batch), batch.schema)[0]
+        return pa.ipc.open_stream(self._written(pa.record_batch([value], [""]))).read_next_batch()[0]
 
     def release(self) -> None:
         # The system would take these pages back under pressure, but until then they count as ours.
@@ -77,8 +78,7 @@ class _Spool:
 
     def _written(self, batch: pa.RecordBatch) -> pa.Buffer:
         """Written through the file and not the mapping, where a full disk would be a crash and not an error."""
-        message = batch.serialize()
-        size = -(-message.size // 64) * 64
+        size = (pa.ipc.get_record_batch_size(batch) + _HEADERS) // 64 * 64
         with self._lock:
             if size > self._free:
                 self._free = max(size, _SEGMENT)
@@ -89,7 +89,10 @@ class _Spool:
             segment = self._segments[-1][1]
             offset, self._free = segment.size - self._free, self._free - size
             self._file.seek(offset)
-            self._file.write(message)
+            with pa.ipc.new_stream(self._file, batch.schema) as stream:
+                stream.write_batch(batch)
             self._file.flush()
-            self.release()
-            return segment.slice(offset, message.size)
+            if size > _LARGE:
+                self.release()
+                pa.default_memory_pool().release_unused()
+            return segment.slice(offset, size)

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 Block = TypeVar("Block")
@@ -18,7 +19,7 @@ def in_order(parse: Callable[[Block], Parsed], blocks: Iterable[Block]) -> Itera
     pending: deque[Future[Parsed]] = deque()
     try:
         for block in blocks:
-            pending.append(pool.submit(parse, block))
+            pending.append(pool.submit(copy_context().run, parse, block))  # the context says where to spool
             if len(pending) > THREADS:
                 yield pending.popleft().result()
         while pending:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from traceql.model.columns import Ints
+from traceql.model.columns import Ints, stretchwise
 from traceql.readers.trace_event.values import NONE
 
 _SECOND = 10**9
@@ -26,7 +26,8 @@ def plausible_times(ts: Ints, dur: Ints, base: int) -> Ints:
         # Many traces do start at zero, and then the rest follows soon, or some event at zero takes time.
         if low > max(_SECOND, 10 * (high - low)):
             good &= (ts != 0) | (low < _HOUR and bool((dur[ts == 0] > 0).any()))
-    return np.where(good, ts + base, NONE)
+    del others
+    return stretchwise(lambda good, ts: np.where(good, ts + base, NONE), good, ts)
 
 
 def plausible_durations(dur: Ints) -> Ints:

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import known, text
+from traceql.model.columns import distinct, known, text
 from traceql.readers.trace_event.clock import plausible_times
 from traceql.readers.trace_event.trace import Trace
-from traceql.readers.trace_event.values import distinct, only, optional
+from traceql.readers.trace_event.values import only, optional
 
 _NUMBER = r"(?i)^-?(\d+\.?\d*(e[-+]?\d+)?|nan|inf|infinity)$"
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Column, Ints, links, text
+from traceql.model.columns import Column, Ints, Mask, distinct, links, stretches, text
+from traceql.model.spool import keep
 from traceql.readers.trace_event.matching import earliest, enclosing, latest, pick
 from traceql.readers.trace_event.trace import Trace
-from traceql.readers.trace_event.values import NONE, distinct, optional
+from traceql.readers.trace_event.values import NONE, optional
 
 
 def edges(kind: str, src: Ints, dst: Ints, *, inferred: bool = False, signal: Ints | None = None) -> pa.Table:
@@ -39,11 +40,13 @@ def arrows(trace: Trace, rows: Ints) -> tuple[Ints, Ints]:
     starts, finishes = records.of_phase("s", rows), records.of_phase("f", rows)
     lanes, times = trace.lanes.of(rows), records.ts[rows] + trace.document.base
 
-    slices = np.flatnonzero(trace.of_phase("XB") & (trace.clock != NONE))
-    slices = slices[np.argsort(-trace.limit(slices), kind="stable")]
-    attached = pick(slices, enclosing(trace.lane[slices], trace.clock[slices], trace.limit(slices), lanes, times))
+    sliced = trace.of_phase("XB") & (trace.clock != NONE)
+    slices = _longest_first(trace, _running(trace, sliced, np.sort(times)))
+    spans = trace.lanes.of(trace.rows[slices]), trace.clock[slices], trace.limit(slices)
+    attached = pick(slices, enclosing(*spans, lanes, times))
     ahead = finishes & ~records.labels(rows, "/bp").matching("^e$")
     if ahead.any():
+        slices = _longest_first(trace, np.flatnonzero(sliced))
         attached[ahead] = pick(slices, earliest(trace.lane[slices], trace.clock[slices], lanes[ahead], times[ahead]))
 
     order = np.lexsort((finishes, ~starts, times, flows))
@@ -52,6 +55,20 @@ def arrows(trace: Trace, rows: Ints) -> tuple[Ints, Ints]:
     src, dst = attached[before[joined]], attached[after[joined]]
     whole = (src >= 0) & (dst >= 0) & (src != dst)
     return src[whole], dst[whole]
+
+
+def _running(trace: Trace, chosen: Mask, times: Ints) -> Ints:
+    """The chosen events that are running at any of the sorted `times`."""
+    found = []
+    for part in stretches(trace.size):
+        events = np.flatnonzero(chosen[part]) + part.start
+        following = np.searchsorted(times, trace.clock[events]).clip(max=len(times) - 1)
+        found.append(keep(events[times[following] <= trace.limit(events)]))
+    return np.concatenate(found)
+
+
+def _longest_first(trace: Trace, slices: Ints) -> Ints:
+    return keep(slices[np.argsort(-trace.limit(slices), kind="stable")])
 
 
 def _bound_flows(trace: Trace) -> tuple[Ints, Ints]:

@@ -1,24 +1,27 @@
-"""The form of an event: its text with every digit turned into a 9.
+"""Parsing JSON once for all the events that have their values at the same offsets.
 
-Hundreds of thousands of events have a few thousand forms, and events of one form have each value at the same offset.
-So JSON is parsed once for each form, and values are cut out of the events a column at a time.
+An event's variant is its text with every digit turned into a 9. Hundreds of thousands of events mostly have a few
+thousand variants, and each is checked once. Its form is the variant with a stand-in for the name and for `args`, which
+is where variants differ most. Each form is parsed once, and values are cut out of the events a column at a time.
 """
 
 import json
 import re
-from array import array
-from functools import cached_property
+import struct
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
+from traceql.model.columns import Ints
+
 MAX_NESTING = 100
 LABELS = ("name", "cat", "pid", "tid")
 TIMES = ("ts", "dur")
-# The columns of `Form.layout`. A field has a start and a length; a time also has the length of its whole part.
-LAYOUT = {"name": 0, "cat": 2, "pid": 4, "tid": 6, "ts": 8, "dur": 11, "details": 14, "ph": 16}
+# Places in `Form.layout`. A field has a start and an end; a time also has the end of its whole part.
+LAYOUT = {"name": 0, "cat": 2, "pid": 4, "tid": 6, "ts": 8, "dur": 11, "details": 14}
 _READ_AT_ONCE = frozenset((*LABELS, *TIMES, "ph"))
 
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
@@ -30,7 +33,11 @@ _END = re.compile(r"\s*\}[\s,]*\Z", re.ASCII)
 _ABSENT = (0, 0, 0, 0)
 _FILLED = re.compile(r'\{\s*"')
 _PLAIN_TIME = re.compile(r"(9{1,18})(?:\.9+)?")
-_HEXADECIMAL = re.compile(rb"9x[9a-f]+")
+_HEXADECIMAL = re.compile(r"9x[9a-f]+")
+_VARIED = re.compile(r'"(?:name"[ \t\r\n]*+:[ \t\r\n]*+(?=")|args"[ \t\r\n]*+:[ \t\r\n]*+(?=\{\s*+"))')
+_STAND_INS = {'"': '"9"', "{": '{"":9}'}
+_GAPS = struct.Struct("4i")  # for each of two stand-ins: its offset, and how much longer the value is
+_MOST_REMEMBERED = 32 << 20  # bytes
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 # In C:\new\train.py every backslash happens to start an escape, so the JSON is valid and the name is wrong.
 WINDOWS_PATH = re.compile(rb'"[^"\\]*(?:\\[bfnrt][\w .-]+)+\.py\(\d+\)')
@@ -41,6 +48,9 @@ class TooDeepError(Exception):
 
 
 Member = tuple[int, int, int, int]  # the offsets at which the key, with its quotes, and the value start and end
+Span = tuple[int, int]
+Key = TypeVar("Key", str, bytes)
+Value = TypeVar("Value")
 
 
 def _refuse(word: str) -> NoReturn:
@@ -52,9 +62,14 @@ _scan: Any = DECODER.scan_once  # type: ignore[attr-defined]
 
 
 def masked(data: bytes | memoryview) -> npt.NDArray[np.uint8]:
-    """Bytes that are equal where the forms are equal. Subtracting wraps around, which leaves digits the smallest."""
+    """Bytes that are equal where the variants are equal. Subtracting wraps around, which leaves digits the smallest."""
     shifted = np.frombuffer(data, np.uint8) - ord("0")
     return np.clip(shifted, np.uint8(9), np.uint8(255), out=shifted)  # many times faster than np.maximum
+
+
+def unmasked(key: bytes) -> str:
+    """It has one character for each byte, so that offsets are those of the bytes."""
+    return key.translate(_UNMASK).decode("latin-1")
 
 
 def fold(key: str) -> str:
@@ -76,6 +91,22 @@ def members(text: str, position: int = 0) -> list[tuple[str, Member]]:
     return listed
 
 
+def find_member(text: str, key: re.Pattern[str]) -> Span | None:
+    """The value of the last member of a valid object that opens with `key`, without parsing the others if possible."""
+    for found in reversed(list(key.finditer(text))):
+        before = text[: found.start()]
+        if before[-1] != "\\" and (before.count("{") == 1 or _is_whole(before + '"":9}')):
+            return found.end(), _scan(text, found.end())[1]
+    return None
+
+
+def _is_whole(text: str) -> bool:
+    try:
+        return bool(_scan(text, 0)[1] == len(text))
+    except (ValueError, StopIteration):
+        return False
+
+
 def check_nesting(text: bytes) -> None:
     if text.count(b"[") + text.count(b"{") > MAX_NESTING:
         brackets = re.findall(rb"[][{}]", _STRING.sub(b"", text))
@@ -86,77 +117,102 @@ def check_nesting(text: bytes) -> None:
                 return
 
 
+class Memo(dict[Key, Value]):
+    """The results of a function of text. It forgets them all when the texts take too much memory."""
+
+    def __init__(self, compute: Callable[[Key], Value]) -> None:
+        self._compute: Callable[[Key], Value] = compute
+        self._size = 0
+
+    def __missing__(self, key: Key) -> Value:
+        self._size += len(key) + 200
+        if self._size > _MOST_REMEMBERED:
+            self.clear()
+            self._size = 0
+        self[key] = value = self._compute(key)
+        return value
+
+
 class Form:
     """Where an event's values are. Its details run from the first to the last member that is not read at once."""
 
     def __init__(self, text: str, listed: list[tuple[str, Member]]) -> None:
         later = [(key, member) for key, member in listed if key not in _READ_AT_ONCE]
-        start, end = (later[0][1][0], later[-1][1][3]) if later else (0, 0)
-        self._details = text[start:end]
-        self.may_have_surrogates = "\\ud" in self._details or "\\uD" in self._details
-        self._later = [(key, (a - start, b - start, c - start, d - start)) for key, (a, b, c, d) in later]
+        self.top = {key: member[2:] for key, member in later}  # the record's own values
+        self.said: list[Span] = []  # lists of members: that inside `args`, and each other member of the details
+        for key, (start, _, value, end) in later:
+            if key != "args" or text[value] not in "{n":
+                self.said.append((start, end))
+            elif _FILLED.match(text, value):
+                self.said.insert(0, (value + 1, end - 1))
+        self.args = self.top["args"] if "args" in self.top and text[self.top["args"][0]] == "{" else (0, 0)
 
         found = dict(listed)
         layout: list[int] = []
         for key in (*LABELS, *TIMES):
-            _, _, value, value_end = found.get(key, _ABSENT)
-            layout += (0, 0) if text[value] == "n" else (value, value_end - value)
+            _, _, value, end = found.get(key, _ABSENT)
+            end = value if text[value] == "n" else end
+            layout += (value, end)
             if key in TIMES:
-                plain = _PLAIN_TIME.fullmatch(text, value, value_end)
-                layout.append(len(plain[1]) if plain else 0)
+                plain = _PLAIN_TIME.fullmatch(text, value, end)
+                layout.append(plain.end(1) if plain else value)
+        layout += (later[0][1][0], later[-1][1][3]) if later else (0, 0)
+        self.layout = np.array(layout, np.int32)
         phase = text[found["ph"][2] : found["ph"][3]]
-        layout += (start, end - start, ord(phase[1]) if len(phase) == 3 and phase[0] == '"' else ord("?"))
-        self.layout = array("i", layout).tobytes()
-
-    @cached_property
-    def top(self) -> dict[str, tuple[int, int]]:
-        """The offsets in the details of the record's own values."""
-        return {key: member[2:] for key, member in self._later}
-
-    def entries(self) -> list[tuple[str, Member]]:
-        """The members of `args`. Keys that differ only in their digits look alike."""
-        return members(self._details, self.top["args"][0]) if "args" in self.top else []
-
-    @cached_property
-    def args(self) -> dict[str, tuple[int, int]]:
-        return {key: member[2:] for key, member in self.entries()}
-
-    @cached_property
-    def said(self) -> list[tuple[int, int]]:
-        """The offsets of lists of members: that inside `args`, and each other member of the details."""
-        spans = []
-        for key, (start, _, value, end) in self._later:
-            if key != "args" or self._details[value] not in "{n":
-                spans.append((start, end))
-            elif _FILLED.match(self._details, value):
-                spans.insert(0, (value + 1, end - 1))
-        return spans
+        self.phase = ord(phase[1]) if len(phase) == 3 and phase[0] == '"' else ord("?")
 
 
-class Forms(dict[bytes, Form | None]):
-    """The form for a masked text; None unless that is one valid event and its separator."""
-
-    MOST = 100_000
-
-    def __missing__(self, key: bytes) -> Form | None:
-        if len(self) > self.MOST:
-            self.clear()
-        text = key.translate(_UNMASK)
-        # Addresses would multiply the forms, were their letters not taken for digits too.
-        plain = _HEXADECIMAL.sub(lambda found: b"9x".ljust(len(found[0]), b"9"), text)
-        self[key] = form = _parse(text) if plain == text else self[masked(plain).tobytes()]
-        return form
+Variant = tuple[Form, bytes]  # with its _GAPS
 
 
-def _parse(data: bytes) -> Form | None:
+class Variants(NamedTuple):
+    forms: list[Form]
+    codes: Ints  # for each variant, its place in `forms`
+    gaps: Ints
+
+    @staticmethod
+    def of(variants: Sequence[Variant]) -> "Variants":
+        places: dict[Form, int] = {}
+        codes = np.array([places.setdefault(form, len(places)) for form, _ in variants], np.int32)
+        return Variants(list(places), codes, np.frombuffer(b"".join([gaps for _, gaps in variants]), np.int32))
+
+    def offsets(self, in_form: Callable[[Form], Any], width: int = 2) -> Ints:
+        """`width` rows with an item for each variant: where the offsets that `in_form` gives come to lie in it."""
+        found = np.array([in_form(form) for form in self.forms], np.int32).reshape(-1, width).T[:, self.codes]
+        first, first_extra, second, second_extra = self.gaps.reshape(-1, 4).T
+        return found + (found > first + 1) * first_extra + (found > second + 1) * second_extra
+
+
+def parser() -> Memo[bytes, Variant | None]:
+    """The variant for each masked text; None unless that is one valid event and its separator."""
+    forms = Memo(_form)
+    return Memo(lambda key: _variant(key.translate(_UNMASK), forms))
+
+
+def _variant(data: bytes, forms: Memo[str, Form | None]) -> Variant | None:
     if b'"ph"' not in data:
         return None
     check_nesting(data)
-    text = data.decode("latin-1")  # one character for each byte, so that offsets are those of the bytes
+    text, position, gaps = data.decode("latin-1"), 0, [0, 0, 0, 0]
+    for place in (0, 2):
+        if found := _VARIED.search(text, position):
+            position = found.end()
+            try:
+                end = _scan(text, position)[1]
+            except (ValueError, StopIteration):
+                return None
+            stand_in = _STAND_INS[text[position]]
+            gaps[place : place + 2] = position, end - position - len(stand_in)
+            text = text[:position] + stand_in + text[end:]
+    if "9x" in text:  # addresses would multiply the forms, were their letters not taken for digits too
+        text = _HEXADECIMAL.sub(lambda found: "9x".ljust(len(found[0]), "9"), text)
+    form = forms[text]
+    return (form, _GAPS.pack(*gaps)) if form and not is_garbled(data) else None
+
+
+def _form(text: str) -> Form | None:
     listed = members(text)
-    if "ph" not in dict(listed) or not _END.match(text, listed[-1][1][3]):
-        return None
-    return None if is_garbled(data) else Form(text, listed)
+    return Form(text, listed) if "ph" in dict(listed) and _END.match(text, listed[-1][1][3]) else None
 
 
 def is_garbled(data: bytes) -> bool:

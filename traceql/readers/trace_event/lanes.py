@@ -1,14 +1,13 @@
 """A lane is a pair of pid and tid. It is a thread on the host, and mostly a stream on a device."""
 
-from collections import Counter
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Ints
+from traceql.model.columns import Ints, distinct, stretchwise
 from traceql.readers.trace_event.records import Records
-from traceql.readers.trace_event.values import Labels, distinct
+from traceql.readers.trace_event.values import Labels
 
 
 class Lanes:
@@ -17,12 +16,12 @@ class Lanes:
     def __init__(self, records: Records, span: slice) -> None:
         self._records, self._first = records, span.start
         self._codes, examples = distinct(records.pid.codes[span], records.tid.codes[span])
-        self.pid, self.tid = records.pid[span][examples], records.tid[span][examples]
+        self.pid, self.tid = records.pid[examples + span.start], records.tid[examples + span.start]
         self.count = len(examples)
         self._metadata = np.flatnonzero(records.of_phase("M", span)) + span.start
 
     def of(self, rows: Ints) -> Ints:
-        return self._codes[rows - self._first]
+        return stretchwise(lambda rows: self._codes[rows - self._first], rows)
 
     @cached_property
     def processes(self) -> Labels:
@@ -38,11 +37,3 @@ class Lanes:
         rows = np.sort(rows[distinct(owners[self.of(rows)])[1]])
         names = dict(zip(owners[self.of(rows)].tolist(), self._records.labels(rows, "name").tolist(), strict=True))
         return Labels.of(pa.array([names.get(owner) or None for owner in owners.tolist()], pa.string()))
-
-
-def titles(names: Labels, ids: Labels) -> Labels:
-    """A process or thread goes by its name, with its id if others have that name too; else by its id."""
-    pairs = list(zip(names.tolist(), ids.tolist(), strict=True))
-    bearers = Counter(name for name, _ in set(pairs))
-    words = [(name if bearers[name] == 1 else f"{name} ({id_})") if name else id_ or None for name, id_ in pairs]
-    return Labels.of(pa.array(words, pa.string()))

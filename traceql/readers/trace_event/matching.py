@@ -7,7 +7,7 @@ from traceql.model.columns import Ints, Mask
 
 def pick(values: Ints, rows: Ints, null: int = -1) -> Ints:
     """`values[rows]`, and `null` where the row is -1."""
-    return np.append(values, np.array(null, values.dtype))[rows]
+    return np.where(rows >= 0, values[rows], null) if len(values) else np.full(len(rows), null, values.dtype)
 
 
 def latest(groups: Ints, times: Ints, wanted_groups: Ints, wanted_times: Ints) -> Ints:
@@ -47,18 +47,27 @@ def enclosing(groups: Ints, starts: Ints, ends: Ints, wanted_groups: Ints, wante
     order = np.lexsort((starts, groups))
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    # maxima[k][i] is the latest end among the 2**k items up to i, so that long runs of ended items take one jump.
-    maxima = [ends[order]]
-    while (size := 1 << (len(maxima) - 1)) < len(order):
-        maxima.append(np.concatenate((maxima[-1][:size], np.maximum(maxima[-1][size:], maxima[-1][:-size]))))
-    place = places[found[missed]]
-    for level in reversed(range(len(maxima))):
-        place = np.where(
-            (place >= 0) & (maxima[level][place] < wanted_times[missed]), np.maximum(place - (1 << level), -1), place
-        )
-    earlier = pick(order, place)
+    earlier = pick(order, _last_reaching(ends[order], places[found[missed]], wanted_times[missed]))
     found[missed] = np.where(pick(groups, earlier) == wanted_groups[missed], earlier, -1)
     return found
+
+
+def _last_reaching(ends: Ints, places: Ints, times: Ints) -> Ints:
+    """For each place and time, the last place before it whose end is not before that time; else -1."""
+    # maxima[k][i] is the latest end in the i-th block of 2**k, so that long runs of ended items take one jump.
+    maxima = [ends]
+    while len(last := maxima[-1]) > 1:
+        maxima.append(np.maximum(last[:-1:2], last[1::2]))
+    blocks, levels = np.full((2, len(places)), -1)
+    # What lies before a place is one block for each bit that is set in it.
+    for level, latest_end in enumerate(maxima):
+        block = (places >> level) - 1
+        hit = (levels < 0) & (block % 2 == 0) & (latest_end[block] >= times)
+        blocks[hit], levels[hit] = block[hit], level
+    for level in reversed(range(len(maxima) - 1)):
+        above = np.flatnonzero(levels > level)
+        blocks[above] = 2 * blocks[above] + (maxima[level][2 * blocks[above] + 1] >= times[above])
+    return blocks
 
 
 def pair(stacks: Ints, times: Ints, begins: Mask) -> Ints:

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from traceql.model.columns import Column, Ints, ints
+from traceql.model.spool import keep, release
 from traceql.readers.parallel import in_order
-from traceql.readers.trace_event.forms import LABELS, LAYOUT, TIMES, Form, Forms, masked
+from traceql.readers.trace_event.forms import LABELS, LAYOUT, TIMES, Memo, Variant, Variants, masked, parser
 from traceql.readers.trace_event.repair import OPENING
 from traceql.readers.trace_event.sifting import Note, Sifter
 from traceql.readers.trace_event.values import Buffer, cut, nanoseconds
@@ -20,14 +21,16 @@ _LONGEST_WITHOUT_EVENT = 8 << 20
 _FIRST_KEYS = np.zeros((256, 256), np.bool_)
 for _first, _second in b'ph na ca pi ti ts du ar at id tt td bp bi sc cn sf s"'.split():
     _FIRST_KEYS[_first, _second] = True
+_BEFORE_NUMBER = np.isin(np.arange(256), list(b":,[- \t\r\n"))
+_CACHED = 256 << 10  # bytes that stay in the processor's cache from one pass over them to the next
 
 
 class Details(NamedTuple):
     """The members of some events that are read on demand, which are the bulk of a trace."""
 
     text: Column
-    codes: Ints  # for each event, its place in `forms`
-    forms: list[Form]
+    codes: Ints  # for each event, its place in `variants`
+    variants: Variants
 
 
 @dataclass
@@ -43,11 +46,12 @@ class Piece:
 
 
 def pieces(chunks: Iterable[bytes]) -> Iterator[Piece]:
-    forms, rest = Forms(), b""
-    for data, final, piece in in_order(lambda block: (*block, _scan(*block, forms)), _blocks(chunks)):
+    known, rest = parser(), b""
+    for data, final, piece in in_order(lambda block: (*block, _scan(*block, known)), _blocks(chunks)):
         if rest:
-            piece = _scan(_joined(rest, data), final, forms)
+            piece = _scan(_joined(rest, data), final, known)
         rest = piece.rest
+        release()
         yield piece
 
 
@@ -97,44 +101,53 @@ def _likely_starts(data: Buffer) -> Ints:
     return starts[(at(quotes) == ord('"')) & _FIRST_KEYS[at(quotes + 1), at(quotes + 2)]]
 
 
-def _forms_of(data: Buffer, bounds: Ints, known: Forms) -> tuple[Ints, list[Form | None]]:
-    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(masked(data))]
+def _masked_with_zeros(data: Buffer) -> pa.Buffer:
+    """A zero that leads a longer number stays a zero, since it alone among digits can make JSON invalid."""
+    letters, mask = np.frombuffer(data, np.uint8), masked(data)
+    for first in range(0, len(letters), _CACHED):
+        part = slice(first, first + _CACHED + 2)
+        digits = mask[part] <= 9
+        leading = digits[2:] > digits[:-2]
+        leading &= letters[part][1:-1] == ord("0")
+        before = np.flatnonzero(leading) + first
+        mask[before[_BEFORE_NUMBER[letters[before]]] + 1] = 0
+    return pa.py_buffer(mask)
+
+
+def _variants_of(data: Buffer, bounds: Ints, known: Memo[bytes, Variant | None]) -> tuple[Ints, list[Variant | None]]:
+    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), _masked_with_zeros(data)]
     encoded = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers).dictionary_encode()
     return ints(encoded), [known[key] for key in encoded.dictionary.to_pylist()]
 
 
-def _scan(data: Buffer, final: bool, known: Forms) -> Piece:
+def _scan(data: Buffer, final: bool, known: Memo[bytes, Variant | None]) -> Piece:
     piece = Piece(lines=int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))))
     bounds = np.append(_likely_starts(data), len(data))
-    codes, forms = _forms_of(data, bounds, known)
-    if bounds[0] or not all(forms):
-        sound = np.array([form is not None for form in forms], np.bool_)[codes]
+    codes, variants = _variants_of(data, bounds, known)
+    if bounds[0] or not all(variants):
+        sound = np.array([variant is not None for variant in variants], np.bool_)[codes]
         sifter = Sifter(bytes(data), bounds, codes, sound, final)
         data, bounds = sifter.sift()
         piece.between, piece.repairs, piece.rest = sifter.between, sifter.repairs, sifter.rest
         piece.lines -= piece.rest.count(b"\n")
-        codes, forms = _forms_of(data, bounds, known)
-    _cut_fields(data, bounds[:-1], codes, [form for form in forms if form], piece)
+        codes, variants = _variants_of(data, bounds, known)
+    _cut_fields(data, bounds[:-1], codes, Variants.of([variant for variant in variants if variant]), piece)
     return piece
 
 
-def _cut_fields(data: Buffer, starts: Ints, codes: Ints, forms: list[Form], piece: Piece) -> None:
-    by_form = np.frombuffer(b"".join(form.layout for form in forms), np.int32).reshape(-1, LAYOUT["ph"] + 1)
-    layout = by_form.T.take(codes, axis=1)
-    starts = starts.astype(np.int32)
+def _cut_fields(data: Buffer, starts: Ints, codes: Ints, variants: Variants, piece: Piece) -> None:
+    layout = variants.offsets(lambda form: form.layout, LAYOUT["details"] + 2).take(codes, axis=1)
+    layout += starts.astype(np.int32)
 
     def values(key: str) -> Column:
-        return cut(data, starts + layout[LAYOUT[key]], layout[LAYOUT[key] + 1])
+        start, end = layout[LAYOUT[key] : LAYOUT[key] + 2]
+        return cut(data, start, end - start)
 
-    piece.columns["ph"] = layout[LAYOUT["ph"]].astype(np.uint8)
+    piece.columns["ph"] = keep(np.array([form.phase for form in variants.forms], np.uint8)[variants.codes][codes])
     for key in LABELS:
-        piece.columns[key] = values(key).dictionary_encode()
+        piece.columns[key] = keep(values(key).dictionary_encode())
     for key in TIMES:
-        offset, length, whole_digits = layout[LAYOUT[key] : LAYOUT[key] + 3]
-        piece.columns[key] = nanoseconds(data, starts + offset, length, whole_digits)
-    piece.details = Details(_keep(values("details")), codes, forms)
-
-
-def _keep(details: Column) -> Column:
-    """All the text that outlives its piece passes through here. A copy sheds the spare room of its buffer."""
-    return pa.concat_arrays([details])
+        start, end, point = layout[LAYOUT[key] : LAYOUT[key] + 3]
+        piece.columns[key] = keep(nanoseconds(data, start, end - start, point - start))
+    text = keep(pa.concat_arrays([values("details")]))  # a copy sheds the spare room of the buffer
+    piece.details = Details(text, keep(codes), Variants(variants.forms, keep(variants.codes), keep(variants.gaps)))

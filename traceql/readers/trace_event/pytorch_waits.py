@@ -3,14 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Ints, Mask, ints, whole
+from traceql.model.columns import Ints, Mask, distinct, ints, whole
 from traceql.model.recording import Recording
 from traceql.model.schema import DEVICE_WORK, Kind
+from traceql.model.spool import keep
 from traceql.readers.trace_event.flows import edges
 from traceql.readers.trace_event.gpu_calls import calls_with
 from traceql.readers.trace_event.matching import earliest, latest, pick
 from traceql.readers.trace_event.trace import Trace
-from traceql.readers.trace_event.values import NONE, distinct
+from traceql.readers.trace_event.values import NONE
 
 
 def stated(numbers: Ints) -> Ints:
@@ -23,7 +24,7 @@ class _Queues:
 
     def __init__(self, trace: Trace, recording: Recording) -> None:
         self.trace = trace
-        self.device, self.stream, self.launch = (ints(recording[key]) for key in ("device", "stream", "launch"))
+        self.device, self.stream, self.launch = (keep(ints(recording[key])) for key in ("device", "stream", "launch"))
         work = trace.of_kind(*DEVICE_WORK)
         work = work[(trace.clock[work] != NONE) & (self.stream[work] >= 0)]
         self.work = work[np.argsort(trace.clock[work], kind="stable")]

@@ -1,46 +1,75 @@
 """Every record of a file, whatever its phase: the fields that all have as columns, and the rest on demand."""
 
+import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Column, Ints, Mask
+from traceql.model.columns import Column, Ints, Mask, distinct, stretchwise
+from traceql.model.spool import keep, release
 from traceql.readers.parallel import in_order
-from traceql.readers.trace_event.forms import LABELS, TIMES, Form, fold
+from traceql.readers.trace_event import forms
+from traceql.readers.trace_event.forms import LABELS, LAYOUT, TIMES, Form, Memo, Span
 from traceql.readers.trace_event.pieces import Details, Piece
-from traceql.readers.trace_event.values import Labels, cut, distinct, integers
+from traceql.readers.trace_event.values import Labels, cut, integers
 
 Result = TypeVar("Result")
 
 
-class Batch(NamedTuple):
-    """Some records of one piece, in file order."""
+class Batch:
+    """Some records of one piece, in file order. Spans are a start and an end for each of their variants."""
 
-    rows: Ints
-    text: pa.Buffer
-    starts: Ints
-    codes: Ints
-    forms: list[Form]
+    def __init__(self, details: Details, rows: Ints, first: int) -> None:
+        _, offsets, self.text = details.text.buffers()
+        self.rows, self.forms, self._variants = rows, details.variants.forms, details.variants
+        codes = details.codes[rows - first]
+        places = np.full(len(self._variants.codes), -1)
+        places[codes] = np.arange(len(codes))
+        self._examples = np.sort(places[places >= 0])
+        self._used = codes[self._examples]
+        places[self._used] = np.arange(len(self._used))
+        self.codes = places[codes]
+        skipped = self.spans(lambda form: form.layout[LAYOUT["details"] :])[0]
+        self.starts = np.frombuffer(offsets, np.int32)[rows - first] - skipped[self.codes]
 
-    def cut(self, span: Callable[[Form], tuple[int, int]]) -> Column:
-        """From each record, the text between the offsets that `span` gives for its form."""
-        start, end = np.array([span(form) for form in self.forms], np.int32).reshape(-1, 2).T
+    def spans(self, in_form: Callable[[Form], Span | Ints]) -> Ints:
+        return self._variants.offsets(in_form)[:, self._used]
+
+    def cut(self, spans: Ints) -> Column:
+        start, end = spans
         return cut(self.text, self.starts + start[self.codes], (end - start)[self.codes])
 
+    def args(self) -> tuple[Ints, list[bytes]]:
+        """For each variant, where its `args` start, and their masked text."""
+        start, end = self.spans(lambda form: form.args)
+        _, offsets, text = cut(self.text, self.starts[self._examples] + start, end - start).buffers()
+        buffers = [None, offsets, pa.py_buffer(forms.masked(text))]
+        return start, pa.Array.from_buffers(pa.binary(), len(start), buffers).to_pylist()
 
-def _finder(keys: tuple[str, ...]) -> Callable[[Form], tuple[int, int]]:
-    """Where the value of the first of `keys` is. They are keys of `args`, or of the record itself after a slash."""
-    folded = [(key.startswith("/"), fold(key.removeprefix("/"))) for key in keys]
 
-    def span(form: Form) -> tuple[int, int]:
-        for top, key in folded:
-            if found := (form.top if top else form.args).get(key):
+def _finder(keys: tuple[str, ...]) -> Callable[[Batch], Ints]:
+    """Where the value of the first of `keys` is. They are keys of `args`, or all of the record itself after a slash."""
+    folded = [forms.fold(key.removeprefix("/")) for key in keys]
+    if keys[0].startswith("/"):
+        return lambda batch: batch.spans(lambda form: next(filter(None, map(form.top.get, folded)), (0, 0)))
+    patterns = [re.compile(rf'"{re.escape(key)}"\s*:\s*') for key in folded]
+
+    def find(args: bytes) -> Span:
+        text = forms.unmasked(args)
+        for pattern in patterns:
+            if found := forms.find_member(text, pattern):
                 return found
         return 0, 0
 
-    return span
+    known = Memo(find)
+
+    def spans(batch: Batch) -> Ints:
+        start, texts = batch.args()
+        return np.array([known[text] for text in texts], np.int32).T + start
+
+    return spans
 
 
 class Records:
@@ -50,7 +79,7 @@ class Records:
         self._details = [piece.details for piece in pieces]
         self._bounds = np.cumsum([0, *(len(details.codes) for details in self._details)])
         self.phase, self.ts, self.dur = (
-            np.concatenate([piece.columns.pop(key) for piece in pieces]) for key in ("ph", *TIMES)
+            keep(np.concatenate([piece.columns.pop(key) for piece in pieces])) for key in ("ph", *TIMES)
         )
         self.name, self.cat, self.pid, self.tid = (
             Labels.from_json(piece.columns.pop(key) for piece in pieces) for key in LABELS
@@ -59,31 +88,35 @@ class Records:
     def of_phase(self, letters: str, rows: Ints | slice = slice(None)) -> Mask:
         wanted = np.zeros(256, np.bool_)
         wanted[list(letters.encode())] = True
-        return wanted.take(self.phase[rows])
+        return stretchwise(wanted.take, self.phase[rows])
 
     def map(self, work: Callable[[Batch], Result], rows: Ints) -> Iterator[Result]:
-        splits = np.searchsorted(rows, self._bounds)
+        splits = np.searchsorted(rows, self._bounds.astype(rows.dtype))
 
         def one(index: int) -> Result:
-            return work(_batch(self._details[index], rows[splits[index] : splits[index + 1]], self._bounds[index]))
+            release()
+            batch = Batch(self._details[index], rows[splits[index] : splits[index + 1]], self._bounds[index])
+            return keep(work(batch))
 
         return in_order(one, np.flatnonzero(np.diff(splits)).tolist())
 
     def json(self, rows: Ints, *keys: str) -> Column:
         """The value as the file has it."""
-        span = _finder(keys)
-        return pa.chunked_array(list(self.map(lambda batch: batch.cut(span), rows)), pa.string())
+        find = _finder(keys)
+        return pa.chunked_array(list(self.map(lambda batch: batch.cut(find(batch)), rows)), pa.string())
 
     def labels(self, rows: Ints, *keys: str) -> Labels:
-        span = _finder(keys)
-        return Labels.from_json(self.map(lambda batch: batch.cut(span).dictionary_encode(), rows))
+        find = _finder(keys)
+        return Labels.from_json(self.map(lambda batch: batch.cut(find(batch)).dictionary_encode(), rows))
 
     def integers(self, rows: Ints, *keys: str) -> Ints:
-        return integers(self.json(rows, *keys))
+        find = _finder(keys)
+        found = self.map(lambda batch: integers(batch.cut(find(batch))), rows)
+        return keep(np.concatenate([np.zeros(0, np.int64), *found]))
 
     def having(self, rows: Ints, *keys: str) -> Mask:
-        span = _finder(keys)
-        found = self.map(lambda batch: np.array([span(form)[1] > 0 for form in batch.forms])[batch.codes], rows)
+        find = _finder(keys)
+        found = self.map(lambda batch: np.less(*find(batch))[batch.codes], rows)
         return np.concatenate([np.zeros(0, np.bool_), *found])
 
     def identities(self, rows: Ints) -> Ints:
@@ -96,27 +129,21 @@ class Records:
 
     def entries(self, rows: Ints) -> tuple[Ints, Labels, Labels]:
         """The row, key and value of each member of `args`, in file order."""
+        known = Memo[bytes, list[tuple[str, forms.Member]]](lambda args: forms.members(forms.unmasked(args)))
 
         def one(batch: Batch) -> tuple[Ints, Column, Column]:
-            by_form = [form.entries() for form in batch.forms]
-            counts = np.array([len(entries) for entries in by_form])
-            each = [member for entries in by_form for _, member in entries]
-            owners, picks = repeated(counts, batch.codes)
-            key, key_end, value, end = np.array(each, np.int32).reshape(-1, 4)[picks].T + batch.starts[owners]
+            start, texts = batch.args()
+            by_variant = [known[text] for text in texts]
+            each = [member for entries in by_variant for _, member in entries]
+            owners, picks = repeated(np.array([len(entries) for entries in by_variant]), batch.codes)
+            origins = (batch.starts + start[batch.codes])[owners]
+            key, key_end, value, end = np.array(each, np.int32).reshape(-1, 4)[picks].T + origins
             keys, values = cut(batch.text, key, key_end - key), cut(batch.text, value, end - value)
             return batch.rows[owners], keys.dictionary_encode(), values.dictionary_encode()
 
         found = list(self.map(one, rows))
         owners = np.concatenate([rows[:0], *(part[0] for part in found)])
         return owners, Labels.from_json(part[1] for part in found), Labels.from_json(part[2] for part in found)
-
-
-def _batch(details: Details, rows: Ints, first: int) -> Batch:
-    _, offsets, text = details.text.buffers()
-    codes = details.codes[rows - first]
-    used = np.bincount(codes) > 0
-    forms = [details.forms[code] for code in np.flatnonzero(used).tolist()]
-    return Batch(rows, text, np.frombuffer(offsets, np.int32)[rows - first], (np.cumsum(used) - 1)[codes], forms)
 
 
 def repeated(counts: Ints, codes: Ints) -> tuple[Ints, Ints]:

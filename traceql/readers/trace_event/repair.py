@@ -47,7 +47,7 @@ def _outside(pattern: bytes, replace: Callable[[re.Match[bytes]], bytes]) -> Cal
     return lambda text: either.sub(lambda found: found[0] if found[0].startswith(b'"') else replace(found), text)
 
 
-_BARE_WORD = rb"(?<=[:,\[\s])(?!true\b|false\b|null\b)(?:[-+]?[A-Za-z][\w/()]*|-?\d\.#\w+)(?=\s*[,}\]])"
+_BARE_WORD = rb"(?<=[:,\[\s])(?!true\b|false\b|null\b)(?:[-+]?[A-Za-z][\w/()]*|-?\d\.#\w+|-?0\d[-+.\w]*)(?=\s*[,}\]])"
 _UNESCAPED = "a string with unescaped quotes, backslashes or control characters"
 _REPAIRS: list[tuple[str, Callable[[bytes], bytes]]] = [
     ("bytes that are not UTF-8", lambda text: text.decode(errors="replace").encode()),

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from traceql.model import flops
-from traceql.model.columns import Column, Ints, links
+from traceql.model.columns import Column, Ints, distinct, links, stretches
 from traceql.model.flops import Work
+from traceql.model.spool import keep
 from traceql.readers.trace_event.records import repeated
 from traceql.readers.trace_event.trace import Trace
-from traceql.readers.trace_event.values import NONE, Labels, distinct
+from traceql.readers.trace_event.values import NONE, Labels
 
 Shape = list[int]
 WORK = Work._fields
@@ -45,8 +46,13 @@ def tensor_table(events: Ints, codes: Ints, by_code: Sequence[list[Tensor]]) -> 
         "shape": pa.array([tensor.shape for tensor in each], pa.list_(pa.int64())),
         "dtype": pa.array([tensor.dtype for tensor in each], pa.string()).dictionary_encode(),
     }
-    owners, picks = repeated(np.array([len(tensors) for tensors in by_code], np.int64), codes)
-    return pa.table(kinds).take(picks).append_column("op", links(events[owners]))
+    counts = np.array([len(tensors) for tensors in by_code], np.int64)
+
+    def part(rows: slice) -> pa.Table:
+        owners, picks = repeated(counts, codes[rows])
+        return keep(pa.table(kinds).take(picks).append_column("op", links(events[rows][owners])))
+
+    return pa.concat_tables(map(part, stretches(len(codes))))
 
 
 def attempt(rule: Callable[..., Work | None], *shapes: Any) -> Work | None:

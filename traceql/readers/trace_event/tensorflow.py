@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from traceql.model.columns import Column, Ints, links
+from traceql.model.columns import Column, Ints, distinct, links
 from traceql.model.schema import DEVICE_WORK, Kind
 from traceql.readers.trace_event import gpu_calls
 from traceql.readers.trace_event.matching import nearest, pick
 from traceql.readers.trace_event.shapes import WORK
 from traceql.readers.trace_event.tensorflow_graph import Graph
 from traceql.readers.trace_event.trace import Trace
-from traceql.readers.trace_event.values import NONE, distinct
+from traceql.readers.trace_event.values import NONE
 
 _DEVICE = r"(?i)gpu:(?P<number>\d+)"
 _STREAM = r"/stream[:#](?P<number>\d+)"

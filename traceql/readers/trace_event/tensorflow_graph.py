@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from traceql.model import flops
-from traceql.model.columns import Column, Ints, links, nullable
+from traceql.model.columns import Column, Ints, distinct, links, nullable
 from traceql.model.flops import Work
 from traceql.model.schema import Kind
 from traceql.readers.trace_event.flows import edges
 from traceql.readers.trace_event.matching import latest, pick
 from traceql.readers.trace_event.shapes import attempt, each_distinct, product_from_result, shape_of, work_columns
 from traceql.readers.trace_event.trace import Trace
-from traceql.readers.trace_event.values import NONE, Labels, distinct, optional
+from traceql.readers.trace_event.values import NONE, Labels, optional
 
 _DTYPES = {"float": "float32", "double": "float64", "half": "float16"}
 _CROSSED = r"^(?P<tensor>.*?)(?:/_\d+)?$"  # a tensor gets a suffix when it goes to another device

@@ -6,15 +6,16 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from traceql.model.columns import Column, Ints, Mask, coded, nullable, text
+from traceql.model.columns import Column, Ints, Mask, coded, distinct, nullable, stretches, stretchwise, text
 from traceql.model.recording import Pass, Recording
 from traceql.model.schema import Feature, Kind, Status
+from traceql.model.spool import keep
 from traceql.readers.trace_event.clock import plausible_durations, plausible_times
 from traceql.readers.trace_event.container import Document
-from traceql.readers.trace_event.lanes import Lanes, titles
+from traceql.readers.trace_event.lanes import Lanes
 from traceql.readers.trace_event.matching import pair, pick
 from traceql.readers.trace_event.records import Records
-from traceql.readers.trace_event.values import NONE, Labels, distinct, optional
+from traceql.readers.trace_event.values import NONE, Labels, optional
 
 _BEGINS, _ENDS, _ASYNC = "BbS", "EeF", "bneSTpF"
 _INSTANTS = "iIRnTpNOD"
@@ -42,13 +43,12 @@ class Trace:
         self.edges: list[Edges] = []
         self.passes: list[tuple[Iterable[str], Pass]] = []
 
-        self.ends = np.full(self.size, -1, np.int32)  # the record that ends each begin
-        self._pair()
+        self.ends = keep(self._pair())  # the record that ends each begin
         self._time()
         self._count()
 
     def records_of(self, phases: str) -> Ints:
-        return np.flatnonzero(self.records.of_phase(phases, self._span)) + self._span.start
+        return keep(np.flatnonzero(self.records.of_phase(phases, self._span)) + self._span.start)
 
     @cached_property
     def lanes(self) -> Lanes:
@@ -65,7 +65,7 @@ class Trace:
         return self.records.of_phase(phases, self.rows)
 
     def of_kind(self, *kinds: Kind) -> Ints:
-        return np.flatnonzero(np.logical_or.reduce([self.kind == np.int8(kind) for kind in kinds]))
+        return keep(np.flatnonzero(np.logical_or.reduce([self.kind == np.int8(kind) for kind in kinds])))
 
     def labels(self, events: Ints, *keys: str) -> Labels:
         return self.records.labels(self.rows[events], *keys)
@@ -87,7 +87,7 @@ class Trace:
         """A column that has values for some events only."""
         full = np.full(self.size, NONE)
         full[events] = values
-        return optional(full)
+        return keep(optional(full))
 
     def text_column(self, events: Ints, labels: Labels) -> Column:
         codes = np.full(self.size, -1, np.int32)
@@ -103,11 +103,11 @@ class Trace:
             return
         source = np.sort(np.concatenate((np.arange(self.size), events)))
         for key in ("rows", "name", "cat", "spans", "kind", "status", "on_host", "ends", "clock", "dur"):
-            setattr(self, key, getattr(self, key)[source])
+            setattr(self, key, keep(getattr(self, key)[source]))
         self.size = len(source)
         added = np.append(source[1:] == source[:-1], False)
         self.name = self.name.where(~added, Labels(np.zeros(self.size, np.int32), pa.array([name])))
-        self.kind[added] = kind
+        self.kind = np.where(added, np.int8(kind), self.kind)
 
     def _stacks(self, rows: Ints) -> Ints:
         """What each record nests in: its lane, or the stack of its asynchronous id."""
@@ -123,21 +123,25 @@ class Trace:
         names = records.name[rows].where(records.of_phase("STpF", rows))
         return rows, distinct(records.identities(rows), names.codes, records.labels(rows, "/scope").codes)[0]
 
-    def _pair(self) -> None:
+    def _pair(self) -> Ints:
+        found = np.full(self.size, -1, np.int32)
         rows = self.records_of(_BEGINS + _ENDS)
         rows = rows[self.records.ts[rows] != NONE]
         if len(rows):
             begins = self.records.of_phase(_BEGINS, rows)
             ends = pick(rows, pair(self._stacks(rows), self.records.ts[rows], begins))
-            self.ends[np.searchsorted(self.rows, rows[begins])] = ends[begins]
+            found[np.searchsorted(self.rows, rows[begins])] = ends[begins]
+        return found
 
     def _time(self) -> None:
-        ts = self.records.ts[self.rows]
-        dur = np.where(self.of_phase("X"), self.records.dur[self.rows], NONE)
+        ts = keep(stretchwise(self.records.ts.take, self.rows))
+        dur = stretchwise(self.records.dur.take, self.rows)
+        dur[~self.of_phase("X")] = NONE
         closed = np.flatnonzero(self.ends >= 0)
         dur[closed] = self.records.ts[self.ends[closed]] - ts[closed]
-        self.clock = plausible_times(ts, dur, self.document.base)
-        self.dur = plausible_durations(dur)
+        dur = keep(dur)
+        self.clock = keep(plausible_times(ts, dur, self.document.base))
+        self.dur = keep(plausible_durations(dur))
         unfinished = self.spans & (dur < 0)
         self.status[unfinished] = Status.UNFINISHED
 
@@ -150,8 +154,9 @@ class Trace:
 
     def _count(self) -> None:
         document = self.document
-        phases = np.bincount(self.records.phase[self._span], minlength=256)
-        found = {key: int(phases[list(letters.encode())].sum()) for key, letters in _OTHERS.items()}
+        letters = self.records.phase[self._span]
+        phases = np.sum([np.bincount(letters[rows], minlength=256) for rows in stretches(len(letters))], axis=0)
+        found = {key: int(phases[list(some.encode())].sum()) for key, some in _OTHERS.items()}
         found |= {"events": self.size, "ends": int((self.ends >= 0).sum())}
         found["surplus ends"] = int(phases[list(_ENDS.encode())].sum()) - found["ends"]
         found["other phases"] = int(phases.sum()) - sum(found.values())
@@ -160,6 +165,7 @@ class Trace:
         document.count(found["other phases"], "info", "passed over samples, dumps and records of other phases")
 
     def recording(self, format: str) -> Recording:
+        self.spans, self.kind, self.status, self.on_host = map(keep, (self.spans, self.kind, self.status, self.on_host))
         content = {
             "name": self.name.column(),
             "kind": coded(self.kind, Kind),
@@ -180,12 +186,20 @@ class Trace:
         )
         for names, compute in self.passes:
             recording.defer(names, compute)
-        recording.defer(["process"], lambda _: {"process": self._on_host(self.lanes.processes, self.lanes.pid)})
+        self._defer_label(recording, "process", lambda: self.lanes.pid)
+        self._defer_label(recording, "process_name", lambda: self.lanes.processes)
         if self.threaded:
-            recording.defer(["thread"], lambda _: {"thread": self._on_host(self.lanes.threads, self.lanes.tid)})
-            nests = self.on_host & (self.clock != NONE)
-            recording.defer(["track"], lambda _: {"track": nullable(self._stacks(self.rows), nests)})
+            self._defer_label(recording, "thread", lambda: self.lanes.tid)
+            self._defer_label(recording, "thread_name", lambda: self.lanes.threads)
+            recording.defer(["track"], lambda _: {"track": self._tracks()})
         return recording
 
-    def _on_host(self, names: Labels, ids: Labels) -> Column:
-        return titles(names, ids)[self.lane].where(self.on_host).column()
+    def _defer_label(self, recording: Recording, name: str, by_lane: Callable[[], Labels]) -> None:
+        def compute(_: Recording) -> dict[str, Column]:
+            labels = by_lane()
+            return {name: labels.where(labels.matching("."))[self.lane].where(self.on_host).column()}
+
+        recording.defer([name], compute)
+
+    def _tracks(self) -> Column:
+        return nullable(stretchwise(self._stacks, self.rows), self.on_host & (self.clock != NONE))

@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, Mask, ints, nullable, text, whole
+from traceql.model.columns import Column, Ints, Mask, ints, nullable, stretchwise, text, whole
+from traceql.model.spool import keep
 
 Buffer: TypeAlias = bytes | memoryview
 NONE = np.iinfo(np.int64).min  # stands for NULL among integers in NumPy
@@ -88,19 +89,6 @@ def parsed(value: str | None) -> Any:
         return None
 
 
-def distinct(*columns: Ints) -> tuple[Ints, Ints]:
-    """A code from 0 for each row's combination of values, and the last row that has each code."""
-    codes, count = np.zeros(len(columns[0]), np.int32), 1
-    for column in columns:
-        if column.dtype.itemsize > 4:
-            column = ints(pa.array(column).dictionary_encode())
-        encoded = pa.array((codes.astype(np.int64) << 32) + column).dictionary_encode()
-        codes, count = ints(encoded), len(encoded.dictionary)
-    examples = np.zeros(count, np.int64)
-    examples[codes] = np.arange(len(codes))
-    return codes, examples
-
-
 @dataclass(frozen=True)
 class Labels:
     """A column of text as codes into its distinct words, so that text is examined once for each word."""
@@ -116,7 +104,7 @@ class Labels:
     @staticmethod
     def from_json(chunks: Iterable[Column]) -> Labels:
         """From dictionary-encoded JSON values. A string loses its quotes, so "7" and 7 are one label."""
-        encoded = whole(pa.chunked_array(list(chunks), pa.dictionary(pa.int32(), pa.string())))
+        encoded = keep(whole(pa.chunked_array(list(chunks), pa.dictionary(pa.int32(), pa.string()))))
         raw = _without_point(encoded.dictionary)
         quoted = pc.starts_with(raw, '"')
         words = pc.if_else(quoted, pc.binary_slice(raw.view(pa.binary()), 1, -1).view(pa.string()), raw)
@@ -127,7 +115,7 @@ class Labels:
         return Labels(ints(encoded), raw).renamed(words)
 
     def __getitem__(self, rows: Ints | Mask | slice) -> Labels:
-        return Labels(self.codes[rows], self.words)
+        return Labels(keep(self.codes[rows]), self.words)
 
     def column(self) -> Column:
         return text(self.codes, self.words)
@@ -140,7 +128,7 @@ class Labels:
 
     def spread(self, by_word: Sequence[Any] | np.ndarray, null: Any) -> np.ndarray:
         """A value for each row, from one for each word."""
-        return np.append(np.asarray(by_word, np.asarray(null).dtype), null).take(self.codes)
+        return stretchwise(np.append(np.asarray(by_word, np.asarray(null).dtype), null).take, self.codes)
 
     def matching(self, pattern: str) -> Mask:
         found = pc.match_substring_regex(self.words, pattern)
@@ -158,7 +146,7 @@ class Labels:
     def renamed(self, words: Column) -> Labels:
         """With a new word, or NULL, in place of each word."""
         new = Labels.of(words)
-        return Labels(self.spread(new.codes, np.int32(-1)), new.words)
+        return Labels(keep(self.spread(new.codes, np.int32(-1))), new.words)
 
     def extract(self, pattern: str) -> Labels:
         """The pattern's one named group; NULL where it does not match."""
@@ -171,10 +159,10 @@ class Labels:
         """The codes that `other` has for the same words."""
         return self.spread(ints(pc.index_in(self.words, other.words)), np.int32(-1))
 
-    def where(self, keep: Mask, other: Labels | None = None) -> Labels:
-        """These labels where `keep`; elsewhere the other ones, or NULL."""
+    def where(self, chosen: Mask, other: Labels | None = None) -> Labels:
+        """These labels where `chosen`; elsewhere the other ones, or NULL."""
         if other is None:
-            return Labels(np.where(keep, self.codes, -1), self.words)
-        codes = np.where(keep, self.codes, np.where(other.codes >= 0, other.codes + len(self.words), -1))
+            return Labels(np.where(chosen, self.codes, -1), self.words)
+        codes = np.where(chosen, self.codes, np.where(other.codes >= 0, other.codes + len(self.words), -1))
         words = pa.concat_arrays([self.words, other.words])
         return Labels(codes, words).renamed(words)

@@ -4,6 +4,7 @@ import numpy as np
 
 from traceql.model.columns import Column, links
 from traceql.model.schema import DEVICE_WORK, Feature, Kind
+from traceql.model.spool import keep
 from traceql.readers.trace_event import gpu_calls
 from traceql.readers.trace_event.containment import outermost
 from traceql.readers.trace_event.trace import Trace
@@ -29,7 +30,7 @@ def interpret(trace: Trace) -> None:
     trace.on_host = ~trace.lanes.processes.matching(r"/device:[A-Z]+:\d+")[trace.lane]
     # An instant is written as a slice of a picosecond.
     trace.spans &= ~trace.on_host | (trace.dur != 0)
-    trace.dur[~trace.spans] = NONE
+    trace.dur = keep(np.where(trace.spans, trace.dur, NONE))
 
     host = name.choose(_HOST_KINDS, Kind.SLICE)
     host[trace.having("hlo_op")] = Kind.OP
