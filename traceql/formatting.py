@@ -45,11 +45,12 @@ def _scaled(value: float, scale: tuple[tuple[str, int], ...], finer: int) -> str
     """At least three digits, in the largest unit that it fills once it is rounded."""
     name, factor = scale[0]
     for larger, size in scale[1:]:
-        if round(abs(value) / factor, 1 + finer) * factor >= size:
-            name, factor = larger, size
+        if abs(value) + factor * 0.05 / 10**finer < size:
+            break
+        name, factor = larger, size
     if factor == 1 and value == int(value):
         return f"{int(value)}{name}"
-    decimals = (2 if round(abs(value) / factor, 2) < 10 else 1) + finer
+    decimals = (2 if abs(value) < 9.995 * factor else 1) + finer
     return f"{value / factor:.{decimals}f}{name}"
 
 

@@ -1,7 +1,6 @@
 """The commands and their options. Nothing here imports the engine, so `--help` answers at once."""
 
 import argparse
-from pathlib import Path
 from typing import Any, NoReturn
 
 from traceql.cli.formats import FORMATS
@@ -66,9 +65,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         )
         asking.add_argument("--max-rows", type=_count, metavar="N", help="how many rows a terminal shows")
     for writing in (query, run):
-        writing.add_argument(
-            "-o", "--output", type=Path, metavar="FILE", help="write here; the extension can stand for --format"
-        )
+        writing.add_argument("-o", "--output", metavar="FILE", help="write here; the extension can stand for --format")
 
     summary = command("summary", "say what the logs hold and what is worth a look", "trace.json.gz")
     store = command("import", "read logs once into a store, which opens at once", "traces/ --into job.store")

@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from traceql.cli.console import Console
 from traceql.cli.files import read_script
@@ -56,9 +57,9 @@ def _session(options: Namespace, console: Console) -> Iterator[Session]:
 
 def _answer(session: Session, options: Namespace, script: str, file: str | None) -> None:
     """All that can be refused without the logs is refused before they load."""
-    output = options.output and options.output.expanduser()
+    output = Path(os.path.expanduser(options.output)) if options.output not in (None, "-") else None
     format = options.format or (format_of(output) if output else "table")
-    if not file and os.path.isfile(script):  # Path.is_file raises for a name that is too long
+    if not file and not script.isidentifier() and os.path.isfile(script):
         raise ProgrammingError(f"{script} is a file. The query comes before the logs; `traceql run` runs a saved one.")
     statements = session.parse(script, file)
     if not statements:

@@ -6,8 +6,9 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from stat import S_ISREG
 
 from traceql.cli.console import Chunk
 from traceql.errors import OperationalError
@@ -18,16 +19,16 @@ _LARGEST_SCRIPT = 16 << 20  # bytes
 def read_script(name: str) -> str:
     """UTF-8 or UTF-16, with any line endings. Bytes that are neither are kept, for the parser to point at."""
     try:
-        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).expanduser().open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if name == "-" else Path(os.path.expanduser(name)).open("rb") as file:
             data = file.read(_LARGEST_SCRIPT + 1)
     except OSError as error:
         raise OperationalError(f"cannot read {name}: {error.strerror or error}") from None
     if len(data) > _LARGEST_SCRIPT:
         raise OperationalError(f"{name} is too large to be a file of statements. The logs come after that file.")
-    return decoded(data)
+    return _decoded(data)
 
 
-def decoded(data: bytes) -> str:
+def _decoded(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16", "replace")
     elif b"\0" in data[:2]:
@@ -37,14 +38,23 @@ def decoded(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _is_stream(file: Path) -> bool:
+    """A pipe, a device, or the file behind /dev/stdout. Replacing one would cut off whoever else has it open."""
+    with suppress(OSError):
+        return not S_ISREG((status := file.stat()).st_mode) or any(
+            os.path.samestat(status, os.fstat(n)) for n in (1, 2)
+        )
+    return False
+
+
 def write_file(file: Path, chunks: Iterable[Chunk], check: Callable[[Path], None]) -> None:
     """`check` may refuse the file. It is asked again at the end, since making the chunks can load more logs."""
     check(file)
-    in_place = file.exists() and not file.is_file()  # a pipe or a device, which must not be replaced
+    in_place = _is_stream(file)
     target = file if in_place else Path(os.path.realpath(file))
     draft = target if in_place else target.with_name(f".traceql-{os.urandom(6).hex()}.part")
     try:
-        with draft.open("wb" if in_place else "xb") as raw:
+        with draft.open("ab" if in_place else "xb") as raw:
             if not in_place and target.exists():
                 shutil.copymode(target, draft)
             with gzip.GzipFile("", "wb", 3, raw, 0) if file.suffix.lower() == ".gz" else nullcontext(raw) as out:

@@ -16,11 +16,12 @@ def cancelling(interrupt: Callable[[], None]) -> Iterator[None]:
     """Within this, a signal to stop calls `interrupt` at once."""
     heard, told = socket.socketpair()  # a pipe would not do on Windows
     told.setblocking(False)
-    done = Event()
+    done, signals = Event(), set[int]()
 
     def watch() -> None:
         while numbers := heard.recv(64):
-            while _STOPPING & set(numbers) and not done.is_set():
+            signals.update(_STOPPING & set(numbers))
+            while signals and not done.is_set():
                 with suppress(Exception):  # the query's connection may be closing under it
                     interrupt()
                 done.wait(_AGAIN)
@@ -29,10 +30,15 @@ def cancelling(interrupt: Callable[[], None]) -> Iterator[None]:
     watcher.start()
     before = signal.set_wakeup_fd(told.fileno())
     try:
-        yield
-    finally:
-        done.set()
-        signal.set_wakeup_fd(before)
-        told.close()
-        watcher.join()
-        heard.close()
+        try:
+            yield
+        finally:
+            done.set()
+            signal.set_wakeup_fd(before)
+            told.close()
+            watcher.join()
+            heard.close()
+    except Exception:
+        for number in signals:  # DuckDB may have swallowed it, and raised an error of its own
+            signal.raise_signal(number)
+        raise

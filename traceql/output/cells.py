@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -52,16 +53,15 @@ def pieces_of(result: Result) -> Iterator[list[Cells]]:
 
 def _cells(field: pa.Field, values: list[Any], with_bars: bool) -> Cells:
     unit, numeric = unit_of(field), is_numeric(field.type)
-    if unit == "json":
-        texts = [printable(_compact(value)) for value in values]
-    elif not numeric:
-        texts = [printable(value if isinstance(value, str) else format_value(value, unit)) for value in values]
-    elif unit == "duration" and field.name in _MOMENTS:
-        texts = _told_apart(values, unit)
-    else:
-        texts = [format_value(value, unit) for value in values]
+    finer = _finer(set(values[:200])) if unit == "duration" and field.name in _MOMENTS else 0
+
+    def spell(value: Any) -> str:
+        text = _compact(value) if unit == "json" else format_value(value, unit, finer)
+        return text if numeric else printable(text)
+
+    texts = list(map(spell if pa.types.is_nested(field.type) else cache(spell), values))
     ranks = with_bars and numeric and role_of(field) == "ranking"
-    return Cells(printable(field.name), texts, values, numeric, shares_of(values) if ranks else None)
+    return Cells(printable(field.name), texts, values, numeric, _shares(values) if ranks else None)
 
 
 def _compact(text: str | None) -> str:
@@ -72,14 +72,12 @@ def _compact(text: str | None) -> str:
     return format_value(value) if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _told_apart(moments: list[Any], unit: str) -> list[str]:
-    """Events of a few microseconds would otherwise all start at `12.3s`."""
-    distinct = set(moments[:200])
-    finer = next((n for n in range(6) if len({format_value(at, unit, n) for at in distinct}) == len(distinct)), 6)
-    return [format_value(moment, unit, finer) for moment in moments]
+def _finer(moments: set[int]) -> int:
+    """The decimals that it takes to tell them apart. Short events would otherwise all start at `12.3s`."""
+    return next((n for n in range(6) if len({format_value(at, "duration", n) for at in moments}) == len(moments)), 6)
 
 
-def shares_of(values: list[Any]) -> list[float]:
+def _shares(values: list[Any]) -> list[float]:
     sizes = [abs(float(value)) if value is not None and math.isfinite(value) else 0.0 for value in values]
     largest = max(sizes, default=0) or 1
     return [size / largest for size in sizes]

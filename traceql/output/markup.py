@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from html import escape
 
 import pyarrow as pa
@@ -28,7 +29,8 @@ _STYLE = """<style>
 
 def markdown_rows(result: Result) -> Iterator[bytes]:
     for number, columns in enumerate(pieces_of(result)):
-        rows = [list(map(_markdown, row)) for row in zip(*(column.texts for column in columns), strict=True)]
+        texts = [column.texts if column.numeric else map(cache(_markdown), column.texts) for column in columns]
+        rows: list[Iterable[str]] = list(zip(*texts, strict=True))
         if not number:
             rules = ["---:" if column.numeric else "---" for column in columns]
             rows[:0] = [_markdown(column.name) for column in columns], rules

@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import zip_longest
 
 from traceql.formatting import counted, printable_lines
 from traceql.output.cells import Cells, columns_of, first_rows, pieces_of, row_count
@@ -31,7 +33,7 @@ def render_table(result: Result, width: int, max_rows: int = MAX_ROWS, paint: Pa
         shown = columns
     else:
         widths, bar_width = _widths(shown, width)
-        lines = [*_heading(shown, widths, bar_width, paint), *_body(shown, widths, bar_width, paint, cut=True)]
+        lines = [*_heading(shown, widths, bar_width, paint, True), *_body(shown, widths, bar_width, paint, True)]
     remarks = [row_count(len(rows), total)] if len(rows) < total or not total or total > 10 else []
     if hidden := [column.name for column in columns[len(shown) :]]:
         remarks.append(f"no room for {counted(len(hidden), 'more column')}: {', '.join(hidden)}")
@@ -106,40 +108,49 @@ def _widths(columns: Sequence[Cells], width: int) -> tuple[list[int], int]:
     return widths, bar_width
 
 
-def _heading(
-    columns: Sequence[Cells], widths: Sequence[int], bar_width: int, paint: Paint, cut: bool = True
-) -> list[str]:
-    names, rules = [], []
-    for column, width in zip(columns, widths, strict=True):
-        extra = bar_width + 1 if column.shares and bar_width else 0
-        names.append(padded(shortened(column.name, width) if cut else column.name, width, column.numeric) + " " * extra)
-        rules.append("─" * (width + extra))
-    return [paint(_GAP.join(names).rstrip(), "bold"), paint(_GAP.join(rules), "dim")]
+def _heading(columns: Sequence[Cells], widths: Sequence[int], bar_width: int, paint: Paint, cut: bool) -> list[str]:
+    spans = _spans(columns, widths, bar_width)
+    names = [
+        padded(padded(shortened(column.name, width) if cut else column.name, width, column.numeric), span)
+        for column, width, span in zip(columns, widths, spans, strict=True)
+    ]
+    return [paint(_GAP.join(names).rstrip(), "bold"), paint(_GAP.join("─" * span for span in spans), "dim")]
+
+
+def _spans(columns: Sequence[Cells], widths: Sequence[int], bar_width: int) -> list[int]:
+    """The widths with the bar."""
+    bar_span = bar_width + bool(bar_width)
+    return [width + bar_span * bool(column.shares) for column, width in zip(columns, widths, strict=True)]
 
 
 def _body(columns: Sequence[Cells], widths: Sequence[int], bar_width: int, paint: Paint, cut: bool) -> Iterator[str]:
     drawn = [_drawn(column, width, bar_width, paint, cut) for column, width in zip(columns, widths, strict=True)]
-    blanks = [
-        " " * (width + (bar_width + 1 if column.shares and bar_width else 0))
-        for column, width in zip(columns, widths, strict=True)
-    ]
+    spans = _spans(columns, widths, bar_width)
     for row in zip(*drawn, strict=True):
-        for line in range(max(map(len, row))):
-            parts = [cell[line] if line < len(cell) else blank for cell, blank in zip(row, blanks, strict=True)]
-            yield _GAP.join(parts).rstrip()
+        if "\n" not in (line := _GAP.join(row)):
+            yield line.rstrip()
+            continue
+        for parts in zip_longest(*(cell.split("\n") for cell in row)):
+            yield _GAP.join(part or " " * span for part, span in zip(parts, spans, strict=True)).rstrip()
 
 
-def _drawn(column: Cells, width: int, bar_width: int, paint: Paint, cut: bool) -> Iterator[list[str]]:
-    """The lines of each cell."""
-    for row, text in enumerate(column.texts):
+def _drawn(column: Cells, width: int, bar_width: int, paint: Paint, cut: bool) -> list[str]:
+    """Each cell at its full width. One that is wrapped has several lines."""
+
+    @cache
+    def draw(text: str, is_null: bool) -> str:
         lines = [text] if not cut else wrapped(text, width) if column.name in _PROSE else [shortened(text, width)]
-        lines = [padded(line, width, column.numeric) for line in lines]
-        if column.values[row] is None:
-            lines = [line.replace("NULL", paint("NULL", "dim")) for line in lines]
-        if column.shares and bar_width:
-            blocks = bar(column.shares[row], bar_width)
-            lines[0] += f" {paint(blocks, 'accent')}{' ' * (bar_width - len(blocks))}"
-        yield lines
+        cell = "\n".join(padded(line, width, column.numeric) for line in lines)
+        return cell.replace(text, paint(text, "dim")) if is_null else cell
+
+    cells = [draw(text, value is None) for text, value in zip(column.texts, column.values, strict=True)]
+    if not (column.shares and bar_width):
+        return cells
+    bars = [bar(share, bar_width) for share in column.shares]
+    return [
+        f"{cell} {paint(blocks, 'accent')}{' ' * (bar_width - len(blocks))}"
+        for cell, blocks in zip(cells, bars, strict=True)
+    ]
 
 
 def _records(columns: Sequence[Cells], width: int, paint: Paint, before: int = 0) -> Iterator[str]:

@@ -8,6 +8,7 @@ from enum import Enum, auto
 import duckdb
 from lark import Token, UnexpectedInput, UnexpectedToken
 
+from traceql.language.catalog import VIEWS
 from traceql.language.parser import grammar
 
 # What closes each thing that can be left open, to make a query of text that stops in the middle of one.
@@ -58,9 +59,9 @@ def state_of(text: str) -> State:
     last = tokens_of(text)[-1:]
     try:
         if last and last[0].type == "SQL":
-            duckdb.extract_statements(last[0])
+            duckdb.extract_statements(f"{last[0]}\n;")
     except duckdb.Error as error:
-        return State.UNFINISHED if re.search("end of input|unterminated", str(error), re.IGNORECASE) else State.WRONG
+        return State.UNFINISHED if re.search('near ";"|unterminated', str(error)) else State.WRONG
     return State.COMPLETE
 
 
@@ -68,12 +69,18 @@ def is_command(text: str) -> bool:
     return re.match(r"\s*\.[a-z]|\s*(exit|quit|help)\s*;?\s*$", text, re.IGNORECASE) is not None
 
 
+def _starts_anew(held: str, line: str) -> bool:
+    word = re.split(r"\W", line.lower())[0]
+    return (
+        word in VIEWS or word == "select" or is_command(line) or (bool(word) and state_of(held + line) is State.WRONG)
+    )
+
+
 def entries_in(lines: Iterable[str]) -> Iterator[str]:
-    """Piped input as it would have been entered. A statement ends at `;`, or at a line that cannot continue it."""
+    """Piped input as it would have been entered. A statement ends at `;`, or where a line starts another."""
     held = ""
     for line in lines:
-        starts_anew = is_command(line) or (line[:1].strip() and state_of(held + line) is State.WRONG)
-        if held and starts_anew and (line.startswith(".") or state_of(held) is not State.UNFINISHED):
+        if held and (line.startswith(".") or (_starts_anew(held, line) and state_of(held) is not State.UNFINISHED)):
             yield held
             held = ""
         held += line

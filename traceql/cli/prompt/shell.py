@@ -68,7 +68,7 @@ class Shell:
 
     def remember_load(self, logs: Sequence[str], label: str | None, folder: Path = Path()) -> None:
         """With whole paths, since those in a saved file start from that file."""
-        paths = [_string(str((folder / Path(log).expanduser()).absolute())) for log in logs if log != "-"]
+        paths = [_string(str((folder / os.path.expanduser(log)).absolute())) for log in logs if log != "-"]
         self.script += [f"load {', '.join(paths)}{f' as {_string(label)}' if label else ''}"] if paths else []
 
     def help(self) -> None:
@@ -90,7 +90,7 @@ class Shell:
         self.run(self.session.parse(read_script(file), file))
 
     def save(self, name: str, format: str | None = None) -> None:
-        file = Path(name).expanduser()
+        file = Path(os.path.expanduser(name))
         if format and format not in FORMATS:
             raise ProgrammingError(f"there is no format `{format}`. {suggest(format, FORMATS, 'formats')}")
         if file.suffix.lower() == ".tql":
