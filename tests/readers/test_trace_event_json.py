@@ -147,6 +147,11 @@ def test_a_name_is_restored(load, name):
             {"a": "-inf", "b": ["nan", "NaN", 1e5], "c": True},
             "a value without quotes",
         ),
+        (
+            b'"a": 007, "b": [-01.5,00], "c": [0, 0.05, 1e-05, 100], "d": "1, 007"',
+            {"a": "007", "b": ["-01.5", "00"], "c": [0, 0.05, 1e-05, 100], "d": "1, 007"},
+            "a value without quotes",
+        ),
         (b'"Group": , "k": ": ,"', {"Group": None, "k": ": ,"}, "a key without a value"),
         (b'"k": [1],\n', {"k": [1]}, "a comma too many"),
         (b'"Group": ""tp"", "k": 1', {"Group": '"tp"', "k": 1}, UNESCAPED),
@@ -158,6 +163,20 @@ def test_args_are_repaired(load, written, args, repair):
     [recording] = load(between_sound_events(args=written))
     assert json.loads(recording["args"][1].as_py()) == args
     assert problems(recording) == [(3, "warning", f"repaired {repair}")]
+
+
+def test_events_that_differ_from_a_sound_one_in_one_byte_are_still_checked(load):
+    written = [b"107", b"012", b"007", b"120", b'"abc"', b'"a\tc"']
+    [recording] = load(b"[%s]" % b",\n".join(b'{"ph": "i", "ts": 1, "args": {"k": %s}}' % value for value in written))
+    assert [json.loads(args)["k"] for (args,) in rows(recording, "args")] == [107, "012", "007", 120, "abc", "a\tc"]
+    assert [line for line, _, _ in problems(recording)] == [2, 3, 6]
+
+
+def test_a_key_of_args_is_not_found_in_a_value(load):
+    decoys = {"inner": {"stream": 1}, 'x"stream': 2, "text": '{"stream": 3'}
+    every = [decoys | {"stream": 7}, {"stream": 8} | decoys, decoys]
+    [recording] = load([x("k", 1, 1, "kernel", tid="t", args=args | {"correlation": 1}) for args in every])
+    assert recording["stream"].to_pylist() == [7, 8, None]
 
 
 def test_a_lost_quote_before_tid(load):

@@ -1,6 +1,6 @@
 """Trace Event JSON.
 
-    bytes -> wrapping -> pieces (forms, sifting, repair) -> records, container
+    bytes -> wrapping -> pieces (masks, forms, sifting, repair) -> records, container
           -> trace -> a producer's module -> Recording
 
 A producer's module has `recognises(trace)` and `interpret(trace)`. A trace that none recognises is plain events.

@@ -1,6 +1,6 @@
 """Parsing JSON once for all the events that have their values at the same offsets.
 
-An event's variant is its text with every digit turned into a 9. Hundreds of thousands of events mostly have a few
+An event's variant is its masked text, which has a 9 for every digit. Hundreds of thousands of events mostly have a few
 thousand variants, and each is checked once. Its form is the variant with a stand-in for the name and for `args`, which
 is where variants differ most. Each form is parsed once, and values are cut out of the events a column at a time.
 """
@@ -8,14 +8,14 @@ is where variants differ most. Each form is parsed once, and values are cut out 
 import json
 import re
 import struct
-from collections.abc import Callable, Sequence
-from itertools import accumulate
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, filterfalse
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
-import numpy.typing as npt
 
 from traceql.model.columns import Ints
+from traceql.readers.trace_event.masks import UNMASK, blurred
 
 MAX_NESTING = 100
 LABELS = ("name", "cat", "pid", "tid")
@@ -25,7 +25,6 @@ LAYOUT = {"name": 0, "cat": 2, "pid": 4, "tid": 6, "ts": 8, "dur": 11, "details"
 _READ_AT_ONCE = frozenset((*LABELS, *TIMES, "ph"))
 
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
-_UNMASK = bytes((byte + ord("0")) % 256 for byte in range(256))
 SOUND_STRING = r'(?:[^"\\\0-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+'  # what may stand between the quotes
 _KEY = rf'[ \t\r\n]*+"({SOUND_STRING})"[ \t\r\n]*+:[ \t\r\n]*+'
 _FIRST_KEY, _NEXT_KEY = re.compile(r"\{" + _KEY), re.compile(r"[ \t\r\n]*+," + _KEY)
@@ -38,6 +37,7 @@ _VARIED = re.compile(r'"(?:name"[ \t\r\n]*+:[ \t\r\n]*+(?=")|args"[ \t\r\n]*+:[ 
 _STAND_INS = {'"': '"9"', "{": '{"":9}'}
 _GAPS = struct.Struct("4i")  # for each of two stand-ins: its offset, and how much longer the value is
 _MOST_REMEMBERED = 32 << 20  # bytes
+_ENTRY = 200  # bytes that Python adds to each
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 # In C:\new\train.py every backslash happens to start an escape, so the JSON is valid and the name is wrong.
 WINDOWS_PATH = re.compile(rb'"[^"\\]*(?:\\[bfnrt][\w .-]+)+\.py\(\d+\)')
@@ -61,15 +61,9 @@ DECODER = json.JSONDecoder(parse_constant=_refuse)
 _scan: Any = DECODER.scan_once  # type: ignore[attr-defined]
 
 
-def masked(data: bytes | memoryview) -> npt.NDArray[np.uint8]:
-    """Bytes that are equal where the variants are equal. Subtracting wraps around, which leaves digits the smallest."""
-    shifted = np.frombuffer(data, np.uint8) - ord("0")
-    return np.clip(shifted, np.uint8(9), np.uint8(255), out=shifted)  # many times faster than np.maximum
-
-
 def unmasked(key: bytes) -> str:
     """It has one character for each byte, so that offsets are those of the bytes."""
-    return key.translate(_UNMASK).decode("latin-1")
+    return key.translate(UNMASK).decode("latin-1")
 
 
 def fold(key: str) -> str:
@@ -117,20 +111,22 @@ def check_nesting(text: bytes) -> None:
                 return
 
 
-class Memo(dict[Key, Value]):
-    """The results of a function of text. It forgets them all when the texts take too much memory."""
+class Memo(Generic[Key, Value]):
+    """The results of a function of many texts. It forgets them all when the texts take too much memory."""
 
-    def __init__(self, compute: Callable[[Key], Value]) -> None:
-        self._compute: Callable[[Key], Value] = compute
+    def __init__(self, compute: Callable[[list[Key]], Iterable[Value]]) -> None:
+        self._compute: Callable[[list[Key]], Iterable[Value]] = compute
+        self._known: dict[Key, Value] = {}
         self._size = 0
 
-    def __missing__(self, key: Key) -> Value:
-        self._size += len(key) + 200
+    def __call__(self, keys: list[Key]) -> list[Value]:
         if self._size > _MOST_REMEMBERED:
-            self.clear()
-            self._size = 0
-        self[key] = value = self._compute(key)
-        return value
+            self._known, self._size = {}, 0
+        known = self._known  # another thread may put a new one in its place
+        if new := list(dict.fromkeys(filterfalse(known.__contains__, keys))):
+            self._size += sum(map(len, new)) + _ENTRY * len(new)
+            known.update(list(zip(new, self._compute(new), strict=True)))
+        return list(map(known.__getitem__, keys))
 
 
 class Form:
@@ -183,15 +179,26 @@ class Variants(NamedTuple):
         return found + (found > first + 1) * first_extra + (found > second + 1) * second_extra
 
 
-def parser() -> Memo[bytes, Variant | None]:
+Parser = Memo[bytes, Variant | None]
+
+
+def parser() -> Parser:
     """The variant for each masked text; None unless that is one valid event and its separator."""
-    forms = Memo(_form)
-    return Memo(lambda key: _variant(key.translate(_UNMASK), forms))
+    forms: Memo[str, Form | None] = Memo(lambda texts: map(_form, texts))
+
+    def parse(keys: list[bytes]) -> list[Variant | None]:
+        found = [_hollowed(key.translate(UNMASK)) for key in keys]
+        parsed = forms([text for text, _ in found])
+        return [form and (form, gaps) for form, (_, gaps) in zip(parsed, found, strict=True)]
+
+    variants = Memo(parse)
+    return Memo(lambda keys: variants(blurred(keys)))
 
 
-def _variant(data: bytes, forms: Memo[str, Form | None]) -> Variant | None:
-    if b'"ph"' not in data:
-        return None
+def _hollowed(data: bytes) -> tuple[str, bytes]:
+    """The text of the form, and its _GAPS. The text is empty if a fault shows on the way."""
+    if b'"ph"' not in data or is_garbled(data):
+        return "", b""
     check_nesting(data)
     text, position, gaps = data.decode("latin-1"), 0, [0, 0, 0, 0]
     for place in (0, 2):
@@ -200,14 +207,13 @@ def _variant(data: bytes, forms: Memo[str, Form | None]) -> Variant | None:
             try:
                 end = _scan(text, position)[1]
             except (ValueError, StopIteration):
-                return None
+                return "", b""
             stand_in = _STAND_INS[text[position]]
             gaps[place : place + 2] = position, end - position - len(stand_in)
             text = text[:position] + stand_in + text[end:]
     if "9x" in text:  # addresses would multiply the forms, were their letters not taken for digits too
         text = _HEXADECIMAL.sub(lambda found: "9x".ljust(len(found[0]), "9"), text)
-    form = forms[text]
-    return (form, _GAPS.pack(*gaps)) if form and not is_garbled(data) else None
+    return text, _GAPS.pack(*gaps)
 
 
 def _form(text: str) -> Form | None:

@@ -10,7 +10,8 @@ import pyarrow as pa
 from traceql.model.columns import Column, Ints, ints
 from traceql.model.spool import keep, release
 from traceql.readers.parallel import in_order
-from traceql.readers.trace_event.forms import LABELS, LAYOUT, TIMES, Memo, Variant, Variants, masked, parser
+from traceql.readers.trace_event.forms import LABELS, LAYOUT, TIMES, Parser, Variant, Variants, parser
+from traceql.readers.trace_event.masks import masked, texts
 from traceql.readers.trace_event.repair import OPENING
 from traceql.readers.trace_event.sifting import Note, Sifter
 from traceql.readers.trace_event.values import Buffer, cut, nanoseconds
@@ -21,8 +22,6 @@ _LONGEST_WITHOUT_EVENT = 8 << 20
 _FIRST_KEYS = np.zeros((256, 256), np.bool_)
 for _first, _second in b'ph na ca pi ti ts du ar at id tt td bp bi sc cn sf s"'.split():
     _FIRST_KEYS[_first, _second] = True
-_BEFORE_NUMBER = np.isin(np.arange(256), list(b":,[- \t\r\n"))
-_CACHED = 256 << 10  # bytes that stay in the processor's cache from one pass over them to the next
 
 
 class Details(NamedTuple):
@@ -101,26 +100,12 @@ def _likely_starts(data: Buffer) -> Ints:
     return starts[(at(quotes) == ord('"')) & _FIRST_KEYS[at(quotes + 1), at(quotes + 2)]]
 
 
-def _masked_with_zeros(data: Buffer) -> pa.Buffer:
-    """A zero that leads a longer number stays a zero, since it alone among digits can make JSON invalid."""
-    letters, mask = np.frombuffer(data, np.uint8), masked(data)
-    for first in range(0, len(letters), _CACHED):
-        part = slice(first, first + _CACHED + 2)
-        digits = mask[part] <= 9
-        leading = digits[2:] > digits[:-2]
-        leading &= letters[part][1:-1] == ord("0")
-        before = np.flatnonzero(leading) + first
-        mask[before[_BEFORE_NUMBER[letters[before]]] + 1] = 0
-    return pa.py_buffer(mask)
+def _variants_of(data: Buffer, bounds: Ints, known: Parser) -> tuple[Ints, list[Variant | None]]:
+    encoded = texts(masked(data), bounds).dictionary_encode()
+    return ints(encoded), known(encoded.dictionary.to_pylist())
 
 
-def _variants_of(data: Buffer, bounds: Ints, known: Memo[bytes, Variant | None]) -> tuple[Ints, list[Variant | None]]:
-    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), _masked_with_zeros(data)]
-    encoded = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers).dictionary_encode()
-    return ints(encoded), [known[key] for key in encoded.dictionary.to_pylist()]
-
-
-def _scan(data: Buffer, final: bool, known: Memo[bytes, Variant | None]) -> Piece:
+def _scan(data: Buffer, final: bool, known: Parser) -> Piece:
     piece = Piece(lines=int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))))
     bounds = np.append(_likely_starts(data), len(data))
     codes, variants = _variants_of(data, bounds, known)

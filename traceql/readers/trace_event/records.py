@@ -10,7 +10,7 @@ import pyarrow as pa
 from traceql.model.columns import Column, Ints, Mask, distinct, stretchwise
 from traceql.model.spool import keep, release
 from traceql.readers.parallel import in_order
-from traceql.readers.trace_event import forms
+from traceql.readers.trace_event import forms, masks
 from traceql.readers.trace_event.forms import LABELS, LAYOUT, TIMES, Form, Memo, Span
 from traceql.readers.trace_event.pieces import Details, Piece
 from traceql.readers.trace_event.values import Labels, cut, integers
@@ -44,9 +44,8 @@ class Batch:
     def args(self) -> tuple[Ints, list[bytes]]:
         """For each variant, where its `args` start, and their masked text."""
         start, end = self.spans(lambda form: form.args)
-        _, offsets, text = cut(self.text, self.starts[self._examples] + start, end - start).buffers()
-        buffers = [None, offsets, pa.py_buffer(forms.masked(text))]
-        return start, pa.Array.from_buffers(pa.binary(), len(start), buffers).to_pylist()
+        text = cut(self.text, self.starts[self._examples] + start, end - start).buffers()[-1]
+        return start, masks.texts(masks.masked(text), np.append(0, np.cumsum(end - start))).to_pylist()
 
 
 def _finder(keys: tuple[str, ...]) -> Callable[[Batch], Ints]:
@@ -63,11 +62,11 @@ def _finder(keys: tuple[str, ...]) -> Callable[[Batch], Ints]:
                 return found
         return 0, 0
 
-    known = Memo(find)
+    known = Memo[bytes, Span](lambda texts: map(find, texts))
 
     def spans(batch: Batch) -> Ints:
         start, texts = batch.args()
-        return np.array([known[text] for text in texts], np.int32).T + start
+        return np.array(known(texts), np.int32).T + start
 
     return spans
 
@@ -129,11 +128,13 @@ class Records:
 
     def entries(self, rows: Ints) -> tuple[Ints, Labels, Labels]:
         """The row, key and value of each member of `args`, in file order."""
-        known = Memo[bytes, list[tuple[str, forms.Member]]](lambda args: forms.members(forms.unmasked(args)))
+        known: Memo[bytes, list[tuple[str, forms.Member]]] = Memo(
+            lambda texts: [forms.members(forms.unmasked(text)) for text in texts]
+        )
 
         def one(batch: Batch) -> tuple[Ints, Column, Column]:
             start, texts = batch.args()
-            by_variant = [known[text] for text in texts]
+            by_variant = known(texts)
             each = [member for entries in by_variant for _, member in entries]
             owners, picks = repeated(np.array([len(entries) for entries in by_variant]), batch.codes)
             origins = (batch.starts + start[batch.codes])[owners]
