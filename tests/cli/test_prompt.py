@@ -102,7 +102,7 @@ def test_ctrl_c_cancels_a_query_and_keeps_the_data(start, log):
 
 def test_ctrl_c_leaves_no_file(start, tmp_path):
     (folder := tmp_path / "out").mkdir()
-    terminal = start("query", ENDLESS, "-o", folder / "rows.csv", TMPDIR=str(folder))
+    terminal = start("query", f"select 1; {ENDLESS}", "-o", folder / "rows.csv", TMPDIR=str(folder))
     terminal.until(lambda: any(folder.glob("*.part")))
     terminal.child.sendintr()
     assert (terminal.status(), list(folder.iterdir())) == (130, [])

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
+from itertools import chain, islice
 from pathlib import Path
 from stat import S_ISREG
 
@@ -50,6 +51,8 @@ def _is_stream(file: Path) -> bool:
 def write_file(file: Path, chunks: Iterable[Chunk], check: Callable[[Path], None]) -> None:
     """`check` may refuse the file. It is asked again at the end, since making the chunks can load more logs."""
     check(file)
+    rest = iter(chunks)
+    first = list(islice(rest, 1))  # before the draft exists, or a `load` of its folder would find it
     in_place = _is_stream(file)
     target = file if in_place else Path(os.path.realpath(file))
     draft = target if in_place else target.with_name(f".traceql-{os.urandom(6).hex()}.part")
@@ -58,7 +61,7 @@ def write_file(file: Path, chunks: Iterable[Chunk], check: Callable[[Path], None
             if not in_place and target.exists():
                 shutil.copymode(target, draft)
             with gzip.GzipFile("", "wb", 3, raw, 0) if file.suffix.lower() == ".gz" else nullcontext(raw) as out:
-                for chunk in chunks:
+                for chunk in chain(first, rest):
                     out.write(chunk if isinstance(chunk, bytes) else f"{chunk}\n".encode())
         if not in_place:
             check(file)

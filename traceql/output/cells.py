@@ -34,7 +34,7 @@ def is_numeric(kind: pa.DataType) -> bool:
 def columns_of(rows: pa.Table, complete: bool = True) -> list[Cells]:
     """An everyday column with nothing in it is left out, if these rows are all that will be shown."""
     return [
-        _cells(field, column.to_pylist(), with_bars=complete and len(rows) > 1)
+        _cells(field, _values(column), with_bars=complete and len(rows) > 1)
         for field, column in zip(rows.schema, rows.columns, strict=True)
         if not (complete and role_of(field) == "everyday" and column.null_count == len(rows) > 0)
     ]
@@ -49,6 +49,12 @@ def pieces_of(result: Result) -> Iterator[list[Cells]]:
     for batch in result:
         for start in range(0, len(batch), _PIECE):
             yield columns_of(pa.table(batch[start : start + _PIECE]), complete=False)
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    """Arrow spells the dates and times that SQL makes, since Python cannot hold them all."""
+    is_moment = pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
+    return (column.cast(pa.string()) if is_moment else column).to_pylist()
 
 
 def _cells(field: pa.Field, values: list[Any], with_bars: bool) -> Cells:

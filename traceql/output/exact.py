@@ -9,6 +9,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from traceql.errors import NotSupportedError
 from traceql.formatting import CONTROLS, printable
 from traceql.output.cells import is_numeric
 from traceql.result import Result, unit_of
@@ -48,7 +49,11 @@ def parquet_rows(result: Result, schema: pa.Schema) -> Iterator[bytes]:
     import pyarrow.parquet as parquet
 
     sink = io.BytesIO()
-    with parquet.ParquetWriter(sink, schema, compression="zstd") as writer:
+    try:
+        writer = parquet.ParquetWriter(sink, schema, compression="zstd")
+    except pa.ArrowNotImplementedError as error:
+        raise NotSupportedError(f"Parquet cannot hold one of these columns; cast it. {error}") from None
+    with writer:
         for batch in result:
             writer.write_batch(batch)
             yield sink.getvalue()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import zip_longest
 
-from traceql.formatting import counted, printable_lines
+from traceql.formatting import counted, format_value, printable_lines
 from traceql.output.cells import Cells, columns_of, first_rows, pieces_of, row_count
 from traceql.output.text import Paint, bar, padded, plain, shortened, width_of, wrapped
 from traceql.result import Result
@@ -71,10 +71,10 @@ def whole_records(result: Result) -> Iterator[str]:
 
 
 def _listing(result: Result) -> str:
-    """A lone value of several lines, such as `explain` gives, reads best as it is."""
+    """What `explain` gives, ours or SQL's, reads best as it is."""
     rows = result.peek(2)
-    value = rows[0][0].as_py() if rows.shape == (1, 1) and not rows.field(0).metadata else None
-    return printable_lines(value) if isinstance(value, str) and "\n" in value else ""
+    is_plan = len(rows) == 1 and rows.column_names in (["sql"], ["explain_key", "explain_value"])
+    return printable_lines(format_value(rows.columns[-1][0].as_py())) if is_plan else ""
 
 
 def _natural_width(column: Cells) -> int:

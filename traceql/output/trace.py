@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from traceql.engine.database import Database
 from traceql.formatting import counted
@@ -104,10 +105,12 @@ def trace_of(results: Iterable[Result], database: Database, note: Callable[[str]
 
 def _lay_out(connection: duckdb.DuckDBPyConnection, events: pa.Table, database: Database) -> None:
     connection.register("given", events)
-    connection.register("all_deps", database.dataset.table("select id, src, dst, kind from deps"))
+    ids = pc.min_max(events["id"]).as_py()
+    nearby = "select id, src, dst, kind from deps where dst between $1 and $2"
+    connection.register("nearby", database.dataset.table(nearby, [ids["min"], ids["max"]]))
     connection.execute("create table events as select distinct on (id) * from given order by id")
     connection.execute(
-        "create table deps as from all_deps where src in (select id from events) and dst in (select id from events)"
+        "create table deps as from nearby where src in (select id from events) and dst in (select id from events)"
     )
     connection.execute(_PLACE + ";" + _MACROS)
     table = connection.sql(_TO_LAY_OUT).to_arrow_table()
