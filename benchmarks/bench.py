@@ -23,8 +23,8 @@ class Bench:
     def scaled(self, megabytes: float) -> float:
         return round(megabytes * self.scale, 6)
 
-    def gpu_trace(self, megabytes: float = 250) -> Path:
-        return inputs.gpu_trace(self.folder, self.scaled(megabytes))
+    def gpu_trace(self, megabytes: float = 250, steps: int | None = None) -> Path:
+        return inputs.gpu_trace(self.folder, self.scaled(megabytes), steps)
 
     def traces(self) -> dict[str, Path]:
         """The 250 MB traces by title. The CPU one is left out if it is not there and nothing can record it."""

@@ -39,9 +39,10 @@ def cpu_trace(folder: Path, torch_python: str | None, megabytes: float = 250) ->
     )
 
 
-def gpu_trace(folder: Path, megabytes: float = 250) -> Path:
-    """The generated example GPU trace repeated in time, with fresh timestamps, ids and step numbers in each tile."""
-    return _cached(folder / f"gpu_{megabytes:g}.json", partial(tiling.write, _GPU_RECORDING, size=_bytes(megabytes)))
+def gpu_trace(folder: Path, megabytes: float = 250, steps: int | None = None) -> Path:
+    """The generated example GPU trace repeated in time: with its short steps, or as `steps` long ones."""
+    name = f"gpu_{megabytes:g}_in_{steps}_steps.json" if steps else f"gpu_{megabytes:g}.json"
+    return _cached(folder / name, partial(tiling.write, _GPU_RECORDING, size=_bytes(megabytes), steps=steps))
 
 
 def text_log(folder: Path, log_format: str, megabytes: float = 200) -> Path:

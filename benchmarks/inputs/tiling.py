@@ -7,6 +7,7 @@ import gzip
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +21,19 @@ _NUMBER = re.compile(
 )
 
 
-def write(source: Path, path: Path, size: int) -> None:
-    """Write as many tiles of the gzipped trace `source` as come nearest to `size` bytes."""
+def write(source: Path, path: Path, size: int, steps: int | None = None) -> None:
+    """Write as many tiles of the gzipped trace `source` as come nearest to `size` bytes.
+
+    With `steps`, that many long steps share out the tiles, in place of each tile's own steps.
+    """
     text = gzip.decompress(source.read_bytes()).decode()
     spans = list(_event_spans(text))
     repeated = [(event, text[start:end]) for event, start, end in spans if _repeats(event)]
     once = [(event, text[start:end]) for event, start, end in spans if not _repeats(event)]
     first = min(event["ts"] for event, _ in repeated)
     period = int(max(event["ts"] + event.get("dur", 0) for event, _ in repeated) - first) + _TILE_GAP_US
-    template, slots = _template("".join(event_text + _SEPARATOR for _, event_text in repeated), period)
+    tile = (event_text for event, event_text in repeated if not (steps and _is_step(event)))
+    template, slots = _template("".join(event_text + _SEPARATOR for event_text in tile), period)
 
     with path.open("wb") as file:
         file.write(text[: spans[0][1]].encode())
@@ -36,7 +41,10 @@ def write(source: Path, path: Path, size: int) -> None:
         while file.tell() + tile_size // 2 < size or not tiles:
             tile_size = file.write(template % tuple([value + tiles * stride for value, stride in slots]))
             tiles += 1
-        closing = (_stretch(event, event_text, (tiles - 1) * period) for event, event_text in once)
+        closing = [_stretch(event, event_text, (tiles - 1) * period) for event, event_text in once]
+        if steps:
+            bounds = sorted({int(first) + tiles * part // steps * period for part in range(steps + 1)})
+            closing[:0] = _long_steps(next(event for event, _ in repeated if _is_step(event)), bounds)
         file.write((_SEPARATOR.join(closing) + text[spans[-1][2] :]).encode())
 
 
@@ -51,6 +59,15 @@ def _event_spans(text: str) -> Iterator[tuple[dict[str, Any], int, int]]:
 def _repeats(event: dict[str, Any]) -> bool:
     """False for what describes the recording as a whole: metadata, its span, and the markers of its ends."""
     return event["ph"] != "M" and event.get("cat") != "Trace" and event.get("s") != "g"
+
+
+def _is_step(event: dict[str, Any]) -> bool:
+    return bool(event["name"].startswith("ProfilerStep#"))
+
+
+def _long_steps(model: dict[str, Any], bounds: list[int]) -> Iterator[str]:
+    for number, (start, end) in enumerate(pairwise(bounds)):
+        yield json.dumps(model | {"name": f"ProfilerStep#{number}", "ts": start, "dur": end - start})
 
 
 def _template(events: str, period: int) -> tuple[bytes, list[tuple[int, int]]]:

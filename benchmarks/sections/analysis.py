@@ -13,11 +13,12 @@ TITLE = "Analysis"
 
 _DEVICES = "devices show span, compute"
 _PATH = "critical_path show sum(contribution)"
+_STEPS = 20  # HTA tries every step for every event as it loads, so thousands of steps would be unfair to it
 _HTA_ROUNDING = 0.02  # it rounds each start up and each end down to a microsecond
 
 
 def measure(bench: Bench) -> Iterator[str]:
-    trace = bench.gpu_trace()
+    trace = bench.gpu_trace(steps=_STEPS)
     results = in_turn({"devices": traceql(_DEVICES, trace), "summary": command("summary", trace)}, bench.repeats)
     devices, summary = results["devices"], results["summary"]
     if "_local_scalar_dense" not in summary.answer:
@@ -34,8 +35,9 @@ def measure(bench: Bench) -> Iterator[str]:
         agree(_PATH, {"TraceQL": path.rows, "HTA": path_rows}, _HTA_ROUNDING)
 
     yield (
-        f"On the generated GPU trace of {size(bytes_in(trace))}. HTA runs once. It rounds times to microseconds, so "
-        f"the device's span and compute time, and the length of the path, are checked to within {_HTA_ROUNDING:.0%}."
+        f"On the generated GPU trace of {size(bytes_in(trace))}, as {_STEPS} long steps, because HTA's loading time "
+        "grows with events times steps. HTA runs once. It rounds times to microseconds, so the device's span and "
+        f"compute time, and the length of the path, are checked to within {_HTA_ROUNDING:.0%}."
     )
     devices_cells = [cost(devices), duration(peer_devices), "0.1", ratio(devices.seconds, peer_devices, at_most=0.1)]
     path_cells = [duration(path_seconds), duration(peer_path), "0.1", ratio(path_seconds, peer_path, at_most=0.1)]
