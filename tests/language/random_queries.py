@@ -87,11 +87,14 @@ class Queries:
             lambda: e.strict('extract({}, "([a-z]+)::")', extract, self.text(view, depth - 1)),
             lambda: e.coalesce(self.text(view, depth - 1), e.constant("'none'", "none")),
         ]
-        leaves = [
-            lambda: self.column(view, ["kind", "inputs[0].dtype"]),
-            lambda: e.choice(e.comparison("=", (kind := self.column(view, ["kind"])), e.constant("'step'", "step")), kind,
-                             e.path(kind.text.replace("kind", "name"))),
-        ]  # fmt: skip
+
+        def name():
+            """Which name a step has is the reader's business."""
+            kind = self.column(view, ["kind"])
+            is_step = e.comparison("=", kind, e.constant("'step'", "step"))
+            return e.choice(is_step, kind, e.path(kind.text.replace("kind", "name")))
+
+        leaves = [lambda: self.column(view, ["kind", "inputs[0].dtype"]), name]
         leaves += [lambda: e.path("name")] * 2 * (view in ("ops", "kernels", "annotations"))
         return self.one_of(depth, leaves, branches)
 

@@ -1,5 +1,6 @@
 """Lark's parse tree to the syntax tree. Each rule of the grammar has a method of the same name."""
 
+import re
 from typing import Any, TypeAlias
 
 from lark import Token, Tree
@@ -14,6 +15,7 @@ from traceql.language.units import Quantity
 Among: TypeAlias = tuple[s.Expression, ...] | s.Query
 
 MAX_DEPTH = 100  # levels of the syntax tree
+_MAX_BETWEENS = 8  # inside the subject of another, which stands twice in the tree
 _SPELLINGS = {"==": "=", "<>": "!=", "=~": "~"}
 
 
@@ -67,6 +69,8 @@ class _ExpressionBuilder(_Visitor):
         return _negate(span, keyword, s.In(span, of, among))
 
     def between(self, span: Span, of: s.Expression, word: Token, low: s.Expression, high: s.Expression) -> s.Expression:
+        if len(re.findall(r"(?i)\sbetween\s", of.span.text)) > _MAX_BETWEENS:
+            raise QueryError(span, "an expression here is too intricate", "Name its parts with `with`.")
         bounds = s.Binary(span, ">=", of, low), s.Binary(span, "<=", of, high)
         return _negate(span, word, s.Logic(span, "and", bounds))
 

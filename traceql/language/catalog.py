@@ -41,7 +41,6 @@ class View:
     sql: str
     fields: Mapping[str, Field]
     family: str  # the view whose rows these are; links and relations stay within a family
-    details: tuple[str, ...] = ()  # the paragraphs after the first
     added: tuple[str, ...] = ()  # the columns that its own file declares
     key: str = "id"
     everyday: tuple[str, ...] = ()
@@ -91,13 +90,11 @@ def _read(name: str) -> View:
             fields[field.name] = field
         else:
             options[tag] = tuple(value.split(", ")) if value else ()
-    meaning, *details = (" ".join(paragraph.split()) for paragraph in prose.strip().split("\n\n"))
     base = _read(options["rows"][0]) if "rows" in options else View(name, "", "", {}, family=name)
     return replace(
         base,
         name=name,
-        meaning=meaning,
-        details=tuple(details),
+        meaning=" ".join(prose.split("\n\n")[0].split()),
         sql="\n".join(lines[len(header) :]).strip(),
         fields={**base.fields, **fields},
         added=tuple(fields),

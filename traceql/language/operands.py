@@ -48,8 +48,18 @@ def converted(operand: Operand, wanted: Type) -> Operand:
 def number(operand: Operand) -> Operand:
     operand = converted(operand, types.INTEGER)
     if not operand.type.numeric:
-        raise QueryError(operand.span, f"{operand}, but a number belongs here")
+        raise QueryError(operand.span, f"{operand}, but a number belongs here", _number_hint(operand))
     return operand
+
+
+def _number_hint(operand: Operand) -> str | None:
+    written = operand.span.text
+    hints = {
+        "boolean": f"Write `if({written}, 1, 0)`.",
+        "list": f"Take one item, `{written}[0]`, or its length, `len({written})`.",
+        "text": "A number takes no quotes." if operand.value.literal else None,
+    }
+    return hints.get(operand.type.base)
 
 
 def text(operand: Operand) -> Operand:

@@ -73,5 +73,5 @@ def _default_ranking(scope: Scope, clause: s.Top) -> Column:
 
 def _amount(count: s.Literal) -> int:
     if type(count.value) is not int or count.unit != PLAIN or count.value < 0:
-        raise QueryError(count.span, "a number of rows is a whole number with no unit")
+        raise QueryError(count.span, "a number of rows is a whole number with no unit", "Write `top 10` or `limit 10`.")
     return min(count.value, 2**61)
