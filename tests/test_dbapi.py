@@ -1,3 +1,6 @@
+import os
+import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -103,6 +106,15 @@ def test_another_thread_can_cancel_a_query(db):
         db.execute("select sum(hash(range)) from range(1000000000000)")
     done.set()
     thread.join()
+    assert db.execute("ops show count").fetchall() == [(3,)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+@pytest.mark.parametrize("statement", ["", "create table sums as "])
+def test_ctrl_c_cancels_a_query_and_keeps_the_data(db, statement):
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        db.execute(statement + "select sum(hash(range)) from range(1000000000000)")
     assert db.execute("ops show count").fetchall() == [(3,)]
 
 

@@ -11,14 +11,16 @@ from weakref import WeakSet
 import pyarrow as pa
 
 from traceql import errors
-from traceql.engine.database import Database
+from traceql.engine.loading import Reading
 from traceql.files import Log
-from traceql.language.parameters import Values
 from traceql.result import Result, python_rows
 
 if TYPE_CHECKING:
     import pandas
     import polars
+
+    from traceql.engine.database import Database
+    from traceql.language.parameters import Values
 
 Row: TypeAlias = tuple[Any, ...]
 Description: TypeAlias = list[tuple[str, str, None, None, None, None, None]]
@@ -28,12 +30,15 @@ _ROWS_AT_ONCE = 2048  # turned into Python objects
 
 def connect(*logs: Log, reader: str | None = None) -> Connection:
     """Load files, folders, globs and stores. `reader` forces a format, which the content otherwise decides."""
-    connection = Connection(Database(reader))
-    try:
-        _warn(connection.database.load(logs))
-    except BaseException:
-        connection.close()
-        raise
+    with Reading(logs, reader) as reading:
+        from traceql.engine.database import Database  # DuckDB, Lark and sqlglot are imported while the logs are read
+
+        connection = Connection(Database(reader))
+        try:
+            _warn(connection.database.add(reading))
+        except BaseException:
+            connection.close()
+            raise
     return connection
 
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,8 +36,29 @@ class File(NamedTuple):
         return str(self.path) == "-"
 
     @property
+    def is_pipe(self) -> bool:
+        """It can be read only once, and reading may wait for ever. One that is found in a folder is not read."""
+        return self.is_stdin or not (self.named_in or self.path.is_file() or self.is_store)
+
+    @property
     def is_store(self) -> bool:
         return not self.is_stdin and _is_store(self.path)
+
+
+class Stoppable:
+    """A `Progress` that ends the reading which reports to it. A thread cannot be interrupted, only asked to stop."""
+
+    def __init__(self, progress: Progress | None) -> None:
+        self._progress, self._stopped = progress, False
+
+    def __call__(self, name: str, share: float) -> None:
+        if self._stopped:
+            raise CancelledError
+        if self._progress:
+            self._progress(name, share)
+
+    def stop(self) -> None:
+        self._stopped = True
 
 
 def find_files(logs: Iterable[Log], folder: Path | None = None) -> list[File]:
@@ -46,16 +68,15 @@ def find_files(logs: Iterable[Log], folder: Path | None = None) -> list[File]:
 
 def _named_by(log: str, folder: Path) -> list[File]:
     # os.path's tests, unlike pathlib's, say no to a name that is too long or otherwise impossible.
-    path = folder / os.path.expanduser(log)
+    pattern = os.path.expanduser(log) if "\0" not in log else log.replace("\0", "\ufffd")
+    path = folder / pattern
     if log == "-" or os.path.isfile(path) or _is_store(path):
         return [File(Path(log) if log == "-" else path)]
     if log and os.path.isdir(path):
         matches = [path]
     elif log and os.path.exists(path):
         return [File(path)]  # a pipe
-    elif re.search(r"[*?\[]", log):
-        matches = [folder / match for match in glob.glob(os.path.expanduser(log), root_dir=folder, recursive=True)]
-    else:
+    elif not (matches := [folder / match for match in glob.glob(pattern, root_dir=folder, recursive=True)]):
         raise LogError(f"there is no file or folder {File(path).name if log else 'with no name'}. {readers.READABLE}")
     if paths := sorted({file for match in matches for file in _files_under(match)}, key=_natural_order):
         return [File(path, log) for path in paths]
@@ -111,7 +132,7 @@ def passed_over(files: Sequence[File], outcomes: Sequence[object]) -> dict[str, 
 @contextmanager
 def rereadable(file: File) -> Iterator[Path]:
     """A pipe can be read only once, but a log is read once to recognise it and again to load it."""
-    if not file.is_stdin and file.path.is_file():
+    if not file.is_pipe:
         yield file.path
         return
     with TemporaryDirectory(prefix="traceql-") as folder:

@@ -7,7 +7,6 @@ import pytest
 
 from tests.traces import kernel, launch, op, step, write_trace
 from traceql.cli.arguments import parse_arguments
-from traceql.cli.commands import run_command
 from traceql.cli.console import Console
 from traceql.cli.failures import status_of
 from traceql.engine.database import Database
@@ -51,7 +50,7 @@ def traceql(capsys):
 
     def run(*words):
         console = Console()
-        status = status_of(lambda: run_command(parse_arguments(list(map(str, words))), console), console)
+        status = status_of(lambda: main.run(parse_arguments(list(map(str, words))), console), console)
         return Outcome(status, *capsys.readouterr())
 
     return run

@@ -1,4 +1,4 @@
-"""What each command does, once its arguments are parsed."""
+"""What each command that answers questions does, once its logs are being read."""
 
 import os
 from argparse import Namespace
@@ -9,9 +9,9 @@ from pathlib import Path
 from traceql.cli.console import Console
 from traceql.cli.files import read_script
 from traceql.cli.formats import format_of
-from traceql.cli.interrupts import cancelling
 from traceql.cli.session import Session
 from traceql.engine.database import Database
+from traceql.engine.loading import Reading
 from traceql.errors import ProgrammingError
 from traceql.formatting import printable_lines
 from traceql.language.parameters import parse_value
@@ -20,30 +20,29 @@ from traceql.output.table import MAX_ROWS
 _PAGED_ROWS = 1000
 
 
-def run_command(options: Namespace, console: Console) -> int:
+def run_command(options: Namespace, console: Console, reading: Reading) -> int:
     """Gives the exit status, unless it raises."""
-    if options.command == "import":
-        from traceql.store import import_logs
-
-        for line in import_logs(options.logs, options.into, options.reader, options.scheduler, console.progress):
-            console.say(line)
-        return 0
     with _session(options, console) as session:
         match options.command:
             case "query":
-                _answer(session, options, options.query, None)
+                _answer(session, options, reading, options.query, None)
             case "run":
-                _answer(session, options, read_script(options.file), "stdin" if options.file == "-" else options.file)
+                _answer(
+                    session,
+                    options,
+                    reading,
+                    read_script(options.file),
+                    "stdin" if options.file == "-" else options.file,
+                )
             case "summary":
                 from traceql.summary import summary_lines
 
-                session.load(options.logs)
-                with cancelling(session.database.interrupt):
-                    console.write(map(printable_lines, summary_lines(session.database, console.width)))
+                session.add(reading)
+                console.write(map(printable_lines, summary_lines(session.database, console.width)))
             case "repl":
                 from traceql.cli.prompt.loop import repl
 
-                return repl(session, options.logs, options.format or "table")
+                return repl(session, options.logs, reading, options.format or "table")
     return 0
 
 
@@ -52,11 +51,11 @@ def _session(options: Namespace, console: Console) -> Iterator[Session]:
     values = {name: parse_value(value) for name, value in options.param}
     max_rows = options.max_rows or (_PAGED_ROWS if options.command == "repl" else MAX_ROWS)
     with closing(Database(options.reader, console.progress)) as database:
-        yield Session(database, console, values, max_rows)
+        yield Session(database, console, values, max_rows, [(log, None) for log in options.logs])
 
 
-def _answer(session: Session, options: Namespace, script: str, file: str | None) -> None:
-    """All that can be refused without the logs is refused before they load."""
+def _answer(session: Session, options: Namespace, reading: Reading, script: str, file: str | None) -> None:
+    """All that can be refused without the logs is refused without waiting for them."""
     output = Path(os.path.expanduser(options.output)) if options.output not in (None, "-") else None
     format = options.format or (format_of(output) if output else "table")
     if not file and not script.isidentifier() and os.path.isfile(script):
@@ -65,5 +64,5 @@ def _answer(session: Session, options: Namespace, script: str, file: str | None)
     if not statements:
         raise ProgrammingError(f"{file or 'the query'} has no statement. Try `ops top 10`, or `describe`.")
     session.check(statements, format, output)
-    session.load(options.logs)
+    session.add(reading)
     session.run(statements, format, output)

@@ -11,9 +11,9 @@ from typing import NoReturn
 from traceql.cli.arguments import parse_arguments
 from traceql.cli.console import Console
 from traceql.cli.failures import INTERRUPTED, status_of
-from traceql.cli.interrupts import ENDING
 
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
+_ENDING = [signal.Signals[name] for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 class _NoPandas:
@@ -29,12 +29,13 @@ def main() -> NoReturn:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         setattr(sys, name, getattr(sys, name) or open(os.devnull, mode))  # noqa: SIM115
     options = parse_arguments(sys.argv[1:])
-    for number in ENDING:
+    for number in _ENDING:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _terminate)
+    _tune(options)
     console = Console()
     try:
-        status = status_of(lambda: _run(options, console), console)
+        status = status_of(lambda: run(options, console), console)
     except BrokenPipeError:
         status = _CLOSED_PIPE
     except KeyboardInterrupt:  # a second one, while the first was being reported
@@ -46,16 +47,29 @@ def main() -> NoReturn:
     os._exit(status)
 
 
-def _run(options: Namespace, console: Console) -> int:
+def _tune(options: Namespace) -> None:
+    """Settings of the whole process, which the library must leave alone."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for each core, and use none
-    if options.command != "import":  # Dask may need it
+    if not getattr(options, "scheduler", None):  # Dask may need it
         sys.meta_path.insert(0, _NoPandas())
-    gc.disable()  # importing makes many objects, and no garbage
-    from traceql.cli.commands import run_command
+    gc.set_threshold(500_000)  # importing makes many objects, and no garbage
+    sys.setswitchinterval(0.0002)  # or the threads that read would wait long for the one that imports
 
-    gc.freeze()
-    gc.enable()
-    return run_command(options, console)
+
+def run(options: Namespace, console: Console) -> int:
+    """Gives the exit status, unless it raises."""
+    if options.command == "import":
+        from traceql.store import import_logs
+
+        for line in import_logs(options.logs, options.into, options.reader, options.scheduler, console.progress):
+            console.say(line)
+        return 0
+    from traceql.engine.loading import Reading
+
+    with Reading(options.logs, options.reader, console.progress) as reading:
+        from traceql.cli.commands import run_command  # DuckDB, Lark and sqlglot are imported while the logs are read
+
+        return run_command(options, console, reading)
 
 
 def _terminate(number: int, frame: object) -> NoReturn:

@@ -4,16 +4,16 @@ import os
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from traceql.cli.console import Chunk, Console
 from traceql.cli.files import write_file
 from traceql.cli.formats import FOR_READING
-from traceql.cli.interrupts import cancelling
 from traceql.cli.rendering import Page, render
 from traceql.engine import raw_sql
 from traceql.engine.database import Database
+from traceql.engine.loading import Reading
 from traceql.errors import AssertionFailed, LogError, NotSupportedError, OperationalError
 from traceql.files import File, find_files
 from traceql.formatting import counted
@@ -28,9 +28,7 @@ class Session:
     console: Console
     values: Mapping[str, object]  # of the parameters
     max_rows: int  # that a terminal shows
-    inputs: list[tuple[str, Path | None]] = field(
-        default_factory=list
-    )  # all that was named for reading, and from where
+    inputs: list[tuple[str, Path | None]]  # all that was named for reading, and from where
 
     def parse(self, script: str, file: str | None = None) -> list[s.Statement]:
         self.inputs += [(file, None)] if file else []
@@ -38,7 +36,13 @@ class Session:
 
     def load(self, logs: Sequence[str], label: str | None = None) -> None:
         self.inputs += [(log, None) for log in logs]
-        for note in self.database.load(logs, label) if logs else ():
+        self._loaded(self.database.load(logs, label))
+
+    def add(self, reading: Reading) -> None:
+        self._loaded(self.database.add(reading))
+
+    def _loaded(self, notes: Sequence[str]) -> None:
+        for note in notes:
             self.console.note(note)
         self.console.end_progress()
 
@@ -61,7 +65,7 @@ class Session:
         inline = not output and format in FOR_READING
         try:
             chunks = self._chunks(statements, format, output, failures if inline else None)
-            with cancelling(self.database.interrupt), closing(chunks):
+            with closing(chunks):
                 if output:
                     write_file(output, chunks, self.refuse_input)
                 else:

@@ -12,10 +12,10 @@ import pyarrow as pa
 from traceql import errors
 from traceql.engine import describing, notes, raw_sql
 from traceql.engine.dataset import Dataset
-from traceql.engine.loading import read_logs
+from traceql.engine.loading import Reading
 from traceql.engine.runs import Run
 from traceql.engine.sandbox import stream
-from traceql.files import Log, Progress, find_files
+from traceql.files import Log, Progress
 from traceql.language import syntax as s
 from traceql.language.catalog import VIEWS
 from traceql.language.compiler import compile_query
@@ -43,7 +43,12 @@ class Database:
 
     def load(self, logs: Iterable[Log], label: str | None = None, folder: Path | None = None) -> list[str]:
         """Add the runs in files, folders and globs; all of them or, on an error, none. Gives notes for the user."""
-        recordings, passed_over = read_logs(find_files(logs, folder), self._reader, self._progress)
+        with Reading(logs, self._reader, self._progress, folder) as reading:
+            return self.add(reading, label)
+
+    def add(self, reading: Reading, label: str | None = None) -> list[str]:
+        """As `load`, for logs whose reading has begun."""
+        recordings, passed_over = reading.result()
         return notes.loading_notes(self.dataset.add(recordings, passed_over, label), passed_over)
 
     def parse(self, script: str, values: Values = None, file: str | None = None) -> list[s.Statement]:
@@ -158,7 +163,7 @@ class Database:
                 if kind in raw_sql.GIVES_ROWS:
                     yield from raw_sql.with_integer_sums(stream(session, statement.text, statement.values))
                 else:
-                    yield raw_sql.change(session, statement, kind)
+                    yield session.run(partial(raw_sql.change, session, statement, kind))
 
         try:
             if kind in raw_sql.GIVES_ROWS:

@@ -1,29 +1,64 @@
-"""Reading logs and opening stores, several at a time."""
+"""Reading logs and opening stores, several at a time. It imports neither DuckDB nor the language."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
+from typing import Self, TypeAlias
 
 from traceql import readers
-from traceql.files import File, Progress, passed_over, try_file
+from traceql.engine.waiting import outcome
+from traceql.files import File, Log, Progress, Stoppable, find_files, passed_over, try_file
 from traceql.model.recording import Recording
 from traceql.readers.parallel import in_order
 
+Read: TypeAlias = tuple[list[Recording], dict[str, str]]  # the recordings, and why each other file was passed over
 
-def read_logs(
-    files: Sequence[File], reader: str | None, progress: Progress | None
-) -> tuple[list[Recording], dict[str, str]]:
-    """The recordings, and why each file that is no log was passed over."""
-    in_stores: dict[str, str] = {}
 
-    def read(file: File) -> list[Recording] | str:
-        if not file.is_store:
-            return try_file(file, partial(readers.read, reader=reader), progress)
-        from traceql.store.reading import open_store  # Parquet is slow to import
+class Reading:
+    """Logs on their way in. They are read on another thread, so that the caller can import the engine meanwhile.
 
-        recordings, reasons = open_store(file.path)
-        in_stores.update(reasons)
-        return recordings
+    Leaving the `with` block stops that. A pipe waits for `result`: a thread that is stuck on one cannot be stopped.
+    """
 
-    outcomes = list(in_order(read, files) if len(files) > 1 else map(read, files))
-    recordings = [recording for outcome in outcomes if not isinstance(outcome, str) for recording in outcome]
-    return recordings, in_stores | passed_over(files, outcomes)
+    def __init__(
+        self,
+        logs: Iterable[Log],
+        reader: str | None = None,
+        progress: Progress | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        self._reader, self._progress, self._thread = reader, Stoppable(progress), ThreadPoolExecutor(1)
+        self._files = self._thread.submit(find_files, logs, folder)
+        self._ahead = self._thread.submit(self._read_unless_piped)
+
+    def result(self) -> Read:
+        return outcome(self._ahead, self._progress.stop) or self._read(self._files.result())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._progress.stop()
+        self._thread.shutdown()
+
+    def _read_unless_piped(self) -> Read | None:
+        files = self._files.result()
+        return None if any(file.is_pipe for file in files) else self._read(files)
+
+    def _read(self, files: Sequence[File]) -> Read:
+        together = len(files) > 1 and not any(file.is_pipe for file in files)
+        outcomes = list((in_order if together else map)(self._read_one, files))
+        found = [read for read in outcomes if not isinstance(read, str)]
+        in_stores = {file: why for _, reasons in found for file, why in reasons.items()}
+        return [recording for recordings, _ in found for recording in recordings], in_stores | passed_over(
+            files, outcomes
+        )
+
+    def _read_one(self, file: File) -> Read | str:
+        if file.is_store:
+            from traceql.store.reading import open_store  # Parquet is slow to import
+
+            return open_store(file.path)
+        recordings = try_file(file, partial(readers.read, reader=self._reader), self._progress)
+        return recordings if isinstance(recordings, str) else (recordings, {})

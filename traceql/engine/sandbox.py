@@ -1,9 +1,11 @@
 """The DuckDB instance that runs queries. It can reach no file, network or extension: data enters it as Arrow."""
 
 import re
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from tempfile import TemporaryDirectory
 from threading import Lock
 
@@ -11,6 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from traceql import errors
+from traceql.engine.waiting import Done, outcome
 
 _BATCH_ROWS = 1 << 16
 _ERRORS: list[tuple[type[Exception], type[errors.Error]]] = [
@@ -32,6 +35,16 @@ class Session:
     connection: duckdb.DuckDBPyConnection
     generation: Hashable = None  # the state of the data that `installed` is for
     installed: dict[str, frozenset[str]] = field(default_factory=dict)  # the columns that each table or view has
+    _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+
+    def run(self, work: Callable[[], Done]) -> Done:
+        """Do something that may take long with the connection, in a way that Ctrl-C can stop."""
+        return outcome(self._thread.submit(work), self.connection.interrupt)
+
+    def close(self) -> None:
+        self.connection.interrupt()
+        self._thread.shutdown()
+        self.connection.close()
 
     def lacks(self, name: str, wanted: set[str]) -> frozenset[str] | None:
         """The columns to install a table or view with, unless it has just those.
@@ -79,7 +92,7 @@ class Sandbox:
             except BaseException:
                 with translated_errors(), self._lock:  # it may be in the middle of a query
                     self._all.remove(session)
-                    session.connection.close()
+                    session.close()
                 raise
             self._idle.append(session)
 
@@ -90,16 +103,23 @@ class Sandbox:
 
     def close(self) -> None:
         for session in self._all:
-            session.connection.close()
+            session.close()
         self.root.close()
         self._spill.cleanup()
 
 
 def stream(session: Session, sql: str, values: Sequence[object] = ()) -> Generator[pa.RecordBatch, None, None]:
     """The rows of a query, in at least one batch, so that even no rows have a schema."""
-    with session.connection.sql(sql, params=list(values) or None).to_arrow_reader(_BATCH_ROWS) as reader:
-        yield next(reader, None) or pa.RecordBatch.from_pylist([], reader.schema)
-        yield from reader
+
+    def begin() -> tuple[pa.RecordBatchReader, pa.RecordBatch | None]:
+        reader = session.connection.sql(sql, params=list(values) or None).to_arrow_reader(_BATCH_ROWS)
+        return reader, next(reader, None)
+
+    reader, first = session.run(begin)
+    with reader:
+        yield first or pa.RecordBatch.from_pylist([], reader.schema)
+        while (batch := session.run(partial(next, reader, None))) is not None:
+            yield batch
 
 
 @contextmanager
@@ -108,8 +128,6 @@ def translated_errors() -> Iterator[None]:
     try:
         yield
     except (duckdb.Error, pa.ArrowException, OSError, RuntimeError) as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):
-            raise error.__cause__ from None
         message = str(error).strip()
         if isinstance(error, duckdb.PermissionException) or message.startswith("Permission Error"):
             raise errors.NotSupportedError(NO_FILES) from None

@@ -4,10 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Event
 
 from traceql.errors import OperationalError
-from traceql.files import File, Progress
+from traceql.files import File, Progress, Stoppable
 from traceql.readers.parallel import THREADS
 
 _LARGE = (
@@ -26,20 +25,13 @@ def workers(
         with _cluster(where) as executor:
             yield executor, None
     else:
-        stopped = Event()
-
-        def report(name: str, share: float) -> None:
-            if stopped.is_set():  # a thread cannot be interrupted, only asked to stop
-                raise CancelledError
-            if progress:
-                progress(name, share)
-
+        report = Stoppable(progress)
         large = any(os.path.isfile(file.path) and file.path.stat().st_size > _LARGE for file in files)
         with ThreadPoolExecutor(1 if large else THREADS) as executor:
             try:
                 yield executor, report
             finally:
-                stopped.set()
+                report.stop()
 
 
 @contextmanager

@@ -93,7 +93,7 @@ def _turn(store: Path) -> Iterator[Path]:
 
 def _shared_path(file: File, incoming: Path) -> Path:
     """Where a worker finds the file. It has another working folder, and cannot read our pipes."""
-    if file.named_in or file.is_store or (not file.is_stdin and file.path.is_file()):
+    if not file.is_pipe:
         return file.path.absolute()
     with rereadable(file) as path:
         return Path(shutil.move(path, incoming / uuid4().hex))

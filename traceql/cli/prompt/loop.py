@@ -10,13 +10,14 @@ from traceql.cli.prompt.reading import entries_in
 from traceql.cli.prompt.shell import Shell
 from traceql.cli.prompt.welcome import welcome
 from traceql.cli.session import Session
+from traceql.engine.loading import Reading
 from traceql.errors import NotSupportedError
 
 
-def repl(session: Session, logs: Sequence[str], format: str) -> int:
+def repl(session: Session, logs: Sequence[str], reading: Reading, format: str) -> int:
     if format not in FOR_READING:
         raise NotSupportedError(f"the prompt shows {', '.join(FOR_READING)}. There, `.save FILE` writes {format}.")
-    session.load(logs)
+    session.add(reading)
     shell = Shell(session, format)
     shell.remember_load(logs, None)
     return _converse(shell) if sys.stdin.isatty() or ("-" in logs and session.console.is_terminal) else _follow(shell)
