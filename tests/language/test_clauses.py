@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.traces import US, kernel, write_trace
+from tests.traces import US, kernel, op, write_trace
 
 
 def columns(db, query):
@@ -105,7 +105,8 @@ def test_measures_that_the_log_lacks_are_left_out(ccv):
 
 
 def test_streams_of_two_ranks_stay_apart(tmp_path, connect):
-    db = connect(*(write_trace(tmp_path / f"{rank}.json", [kernel("k", rank, 10)], rank) for rank in (0, 1)))
+    events = [op("mm", 0, 1), kernel("gemm", 1, 10)]
+    db = connect(*(write_trace(tmp_path / f"{rank}.json", events, rank) for rank in (0, 1)))
     assert db.execute("kernels by stream show count").fetchall() == [(0, 7, 1), (1, 7, 1)]
     assert db.execute("kernels with s = stream by s show count").fetchall() == [(0, 7, 1), (1, 7, 1)]
     assert db.execute("kernels show busy, count(overlaps (kernels))").fetchall() == [(20 * US, 0)]

@@ -16,6 +16,7 @@ SHAPES = {
     "path": (lambda n: f"ops show {'parent.' * n}name", 20, 200, "100 levels"),
     "nested queries": (lambda n: f"{'ops inside (' * n}ops{')' * n}", 20, 50, "100 levels"),
     "clauses": (lambda n: f"ops {'where dur > 0 ' * n}", 240, 260, "250 steps"),
+    "columns": (lambda n: f"ops show {'dur, ' * n}dur", 300, 1000, "1,000 columns"),
     "let": (doubled, 4, 40, "250 steps"),
     "choices": (lambda n: f"ops where step in ({'1, ' * n}0)", 1000, 20_000, "20,000 parts"),
     "conditions": (lambda n: f"ops where {'true or ' * n}true", 1200, 20_000, "20,000 parts"),

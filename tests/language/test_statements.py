@@ -73,7 +73,7 @@ def test_hostile_text_in_the_query_stays_text(one_run, text):
 
 
 @pytest.mark.parametrize(
-    ("values", "problem"), [([object()], "given a object"), (["\ud800"], "Unicode"), ([1, 2], "2 values")]
+    ("values", "problem"), [([object()], "of type object"), (["\ud800"], "Unicode"), ([1, 2], "2 values")]
 )
 def test_unusable_parameters(one_run, values, problem):
     with pytest.raises(traceql.ProgrammingError, match=problem):

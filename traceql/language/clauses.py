@@ -8,7 +8,7 @@ from typing import TypeVar
 from traceql.language import comparing, names, ordering, unknowns
 from traceql.language import syntax as s
 from traceql.language.catalog import VIEWS
-from traceql.language.context import Context, Setting
+from traceql.language.context import STEPS, Context, Setting
 from traceql.language.diagnostics import QueryError, Span
 from traceql.language.expressions import RowScope
 from traceql.language.grouping import Grouping
@@ -27,7 +27,7 @@ def compile_rows(context: Context, query: s.Query, setting: Setting) -> Rows:
     else:
         rows = _source(context, query.source, setting)
     while clauses:
-        context.count_step(clauses[0].span)
+        context.count(STEPS, clauses[0].span)
         rows = _apply(context, rows, clauses.popleft(), clauses)
     return rows
 
@@ -114,7 +114,7 @@ def _pin(rows: Rows, condition: s.Expression) -> None:
 
 
 def _with(context: Context, rows: Rows, item: s.Item) -> Rows:
-    context.count_step(item.expression.span)
+    context.count(STEPS, item.expression.span)
     scope = RowScope(context, rows)
     column = replace(scope.column(item.expression, item.name), origin=item.expression, key=False)
     name = s.Name(item.expression.span, column.name.lower())

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from sqlglot import exp
 
@@ -18,9 +18,18 @@ from traceql.language.plan import Lean, Loaded, Pins
 from traceql.language.rows import Rows
 from traceql.language.syntax import Query
 
-# Both count each use of a `let` name written out, since a few short lines can double a query many times over.
-MAX_PARTS = 20_000  # names, values and operators
-MAX_STEPS = 250  # queries, clauses and links
+
+class Limit(NamedTuple):
+    """Each use of a `let` name counts written out, since a few short lines can double a query many times over."""
+
+    most: int
+    things: str
+    meaning: str
+
+
+PARTS = Limit(20_000, "parts", "Each name, value and operator is one")
+COLUMNS = Limit(1000, "columns", "Each key, measure and shown value is one")
+STEPS = Limit(250, "steps", "Each query, clause and link is one")
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,7 @@ class Context:
         self._compile_rows = compile_rows
         self._taken: set[str] = set()
         self._uses = Counter[str]()
-        self._parts = self._steps = 0
+        self._counts = Counter[Limit]()
 
     @property
     def several_runs(self) -> bool:
@@ -62,7 +71,7 @@ class Context:
         return any(run.ranks > 1 for run in self.loaded.runs)
 
     def rows(self, query: Query, setting: Setting) -> Rows:
-        self.count_step(query.span)
+        self.count(STEPS, query.span)
         return self._compile_rows(self, query, setting)
 
     def named_rows(self, named: Named, setting: Setting) -> Rows:
@@ -95,14 +104,8 @@ class Context:
         self.values.append(value)
         return sql.cast(exp.Placeholder(this=str(len(self.values))), type)
 
-    def count_part(self, span: Span) -> None:
-        self._parts += 1
-        if self._parts > MAX_PARTS:
-            hint = "Each name, value and operator is one, and a `let` name counts in full each time it is used."
-            raise QueryError(span, f"this query has more than {MAX_PARTS:,} parts", hint)
-
-    def count_step(self, span: Span) -> None:
-        self._steps += 1
-        if self._steps > MAX_STEPS:
-            hint = "Each query, clause and link is one, and a `let` name counts in full each time it is used."
-            raise QueryError(span, f"this query has more than {MAX_STEPS} steps", hint)
+    def count(self, limit: Limit, span: Span) -> None:
+        self._counts[limit] += 1
+        if self._counts[limit] > limit.most:
+            hint = f"{limit.meaning}, and a `let` name counts in full each time it is used."
+            raise QueryError(span, f"this query has more than {limit.most:,} {limit.things}", hint)

@@ -18,6 +18,7 @@ from traceql.language import (
     unknowns,
 )
 from traceql.language import syntax as s
+from traceql.language.context import PARTS
 from traceql.language.diagnostics import QueryError
 from traceql.language.operands import Operand
 from traceql.language.rows import Value
@@ -38,7 +39,7 @@ class RowScope(Scope):
         return Operand(value, expression.span)
 
     def value(self, expression: s.Expression) -> Value:
-        self.context.count_part(expression.span)
+        self.context.count(PARTS, expression.span)
         if column := self.computed(expression):
             return column.value()
         if measure := names.as_measure(expression, self.rows):

@@ -102,4 +102,4 @@ def _expression(span: Span, value: object) -> Expression:
         case None | bool() | int() | float() | str():
             return Literal(span, value, bound=True)
     hint = "Pass a number, text, a timedelta, or a list of those."
-    raise QueryError(span, f"`{span.text}` was given a {type(value).__name__}", hint)
+    raise QueryError(span, f"`{span.text}` was given a value of type {type(value).__name__}", hint)

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from traceql.language import names, operands, sql
 from traceql.language import syntax as s
-from traceql.language.context import Context, Setting
+from traceql.language.context import COLUMNS, STEPS, Context, Setting
 from traceql.language.diagnostics import Span
 from traceql.language.operands import Operand
 from traceql.language.plan import Lean, Pins
@@ -40,6 +40,7 @@ class Scope(ABC):
 
     def column(self, expression: s.Expression, name: str | None = None) -> Column:
         """The expression as a column of this SELECT's result."""
+        self.context.count(COLUMNS, expression.span)
         value = operands.settled(self.operand(expression).value)
         name = name or names.column_name(expression, self.rows)
         if isinstance(value.sql, exp.Column) and value.sql.table == sql.ROW and self.select.passes_columns:
@@ -61,7 +62,7 @@ class Scope(ABC):
         return None if renamed and self.follows_links and not names.measures_in(expression, self.rows) else found
 
     def join(self, span: Span, key: Hashable, source: str | exp.Select, column: str, equals: Sql) -> str:
-        self.context.count_step(span)
+        self.context.count(STEPS, span)
         return self.select.join(key, source, column, equals)
 
     def joined(self, column: str, alias: str) -> Sql:
