@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.traces import kernel, launch, op, step, write_trace
+from traceql.cli import main
 from traceql.cli.arguments import parse_arguments
 from traceql.cli.console import Console
 from traceql.cli.failures import status_of
