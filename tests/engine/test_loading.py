@@ -33,6 +33,12 @@ def test_the_same_rank_twice_or_no_rank_makes_two_runs(connect, tmp_path):
     assert connect(*logs).execute("runs show label").fetchall() == [("a",), ("b",), ("c",), ("d",)]
 
 
+def test_ranks_with_no_clock_are_one_run_if_they_share_a_file(connect, tmp_path):
+    lines = (EXAMPLES / "ccv.log").read_text().splitlines()
+    (path := tmp_path / "job.log").write_text("".join(f"[rank{rank}]: {line}\n" for line in lines for rank in (1, 0)))
+    assert connect(path).execute("runs show label, files, ranks").fetchall() == [("job", [str(path)], 2)]
+
+
 def test_what_is_no_log_is_passed_over_in_a_folder_and_named(connect, tmp_path):
     shutil.copy(EXAMPLES / "singa.log", tmp_path)
     (tmp_path / "weights.bin").write_bytes(os.urandom(100))

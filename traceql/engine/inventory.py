@@ -18,7 +18,7 @@ def run_table(runs: Sequence[Run]) -> pa.Table:
             "run": run.number,
             "label": run.label,
             "format": run.format,
-            "files": [recording.file for recording in run.recordings],
+            "files": list(dict.fromkeys(recording.file for recording in run.recordings)),
             "ranks": run.ranks,
             "dur": run.extent[1] - run.extent[0] if run.extent else None,
             "truncated": any(recording.truncated for recording in run.recordings),

@@ -1,6 +1,7 @@
 """Recordings, put together into runs and given their place among all that is loaded."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os.path import commonpath
@@ -49,24 +50,44 @@ def new_runs(recordings: Sequence[Recording], earlier: Sequence[Run], label: str
 
 
 def _jobs(recordings: Sequence[Recording]) -> list[list[Recording]]:
-    """Recordings with distinct ranks and overlapping clocks are one job. They come in file order."""
-    ranked = [recording for recording in recordings if recording.rank is not None and recording["extent"]]
-    jobs: list[tuple[dict[int | None, Recording], list[int]]] = []  # by rank, and the time that they span
-    for recording in sorted(ranked, key=lambda recording: (recording["extent"], recording.rank)):
+    """The recordings of each run, by rank. Runs come in the order of their first files."""
+    ranked = [recording for recording in recordings if recording.rank is not None]
+    job_of: dict[Recording, object] = {}
+    job_of |= _by_clock([recording for recording in ranked if recording["extent"]])
+    job_of |= _by_file([recording for recording in ranked if not recording["extent"]])
+    jobs: dict[object, list[Recording]] = {}
+    for recording in recordings:
+        jobs.setdefault(job_of.get(recording, recording), []).append(recording)
+    return [sorted(job, key=lambda recording: recording.rank or 0) for job in jobs.values()]
+
+
+def _by_clock(recordings: Sequence[Recording]) -> Iterator[tuple[Recording, int]]:
+    """Distinct ranks whose clocks overlap are one job. Given a choice, a rank joins the job that it overlaps most."""
+    ranks: list[set[int | None]] = []
+    ends: list[int] = []
+    for recording in sorted(recordings, key=lambda recording: (recording["extent"], recording.rank)):
         start, end = recording["extent"]
-        fitting = [job for job in jobs if recording.rank not in job[0] and start <= job[1][1]]
+        fitting = [job for job, last in enumerate(ends) if start <= last and recording.rank not in ranks[job]]
+        job = max(fitting, key=lambda job: min(end, ends[job]), default=len(ends))
         if not fitting:
-            jobs.append(({}, [start, end]))
-        ranks, span = max(fitting, key=lambda job: min(end, job[1][1])) if fitting else jobs[-1]
-        ranks[recording.rank], span[1] = recording, max(span[1], end)
-    job_of = {recording: ranks for ranks, _ in jobs for recording in ranks.values()}
-    in_order = {id(job_of.get(recording, recording)): job_of.get(recording, {0: recording}) for recording in recordings}
-    return [sorted(job.values(), key=lambda recording: recording.rank or 0) for job in in_order.values()]
+            ranks.append(set())
+            ends.append(end)
+        ranks[job].add(recording.rank)
+        ends[job] = max(ends[job], end)
+        yield recording, job
+
+
+def _by_file(recordings: Sequence[Recording]) -> Iterator[tuple[Recording, tuple[str, int]]]:
+    """With no clock, only a shared file shows that ranks ran together: their first runs, then their second."""
+    seen: Counter[tuple[str, int | None]] = Counter()
+    for recording in recordings:
+        seen[recording.file, recording.rank] += 1
+        yield recording, (recording.file, seen[recording.file, recording.rank])
 
 
 def _label(job: Sequence[Recording]) -> str:
     """The file's name without its endings, or the folder that holds a job's files."""
-    paths = [PurePath(recording.file) for recording in job]
+    paths = list(dict.fromkeys(PurePath(recording.file) for recording in job))
     if len(paths) > 1 and len({path.anchor for path in paths}) == 1 and (folder := PurePath(commonpath(paths)).name):
         return folder
     return paths[0].name.split(".")[0] or paths[0].name
