@@ -9,7 +9,7 @@ import pyarrow as pa
 from traceql.model.columns import Column, Ints, Mask, ints, links, nullable, nulls, stretches
 from traceql.model.recording import Recording
 from traceql.model.schema import DEVICE_WORK, Feature, Kind
-from traceql.model.spool import keep
+from traceql.model.spool import keep, release
 
 
 def nearest_above(recording: Recording, marked: Mask) -> Ints:
@@ -29,7 +29,7 @@ def nearest_above(recording: Recording, marked: Mask) -> Ints:
 
 def _settle(unsettled: Mask, advance: Callable[[Ints], Ints]) -> None:
     """Advance the events, a stretch at a time and round after round, until `advance` gives none of them back."""
-    parts = deque(keep(np.flatnonzero(unsettled[rows]) + rows.start) for rows in stretches(len(unsettled)))
+    parts: deque[Ints] = deque(keep(np.flatnonzero(unsettled[rows]) + rows.start) for rows in stretches(len(unsettled)))
     while parts:
         if len(rows := advance(parts.popleft())):
             parts.append(keep(rows))
@@ -37,8 +37,10 @@ def _settle(unsettled: Mask, advance: Callable[[Ints], Ints]) -> None:
 
 def totals_under(recording: Recording, weights: Ints | Mask, closed: Mask | None = None) -> Ints:
     """Each event's weight plus those of its descendants. A `closed` event takes nothing from under it."""
-    parent, totals = ints(recording["parent"]), weights.astype(np.int64)
-    for rows in recording["levels"][:0:-1]:
+    below_roots, parent = recording["levels"][:0:-1], keep(ints(recording["parent"]))
+    totals = weights.astype(np.int64)
+    release()
+    for rows in (level[part] for level in below_roots for part in stretches(len(level))):
         rows = rows[totals[rows] != 0]
         rows = rows if closed is None else rows[~closed[parent[rows]]]
         np.add.at(totals, parent[rows], totals[rows])
@@ -74,14 +76,14 @@ def compile_time(recording: Recording) -> dict[str, Column]:
     compiles = recording.of_kind(Kind.COMPILE)
     if not compiles.any():
         return {"compile": _none(recording, recorded=Feature.COMPILES in recording.features)}
-    return {"compile": nullable(totals_under(recording, ints(recording["dur"], 0) * compiles, closed=compiles))}
+    return {"compile": nullable(totals_under(recording, _durations(recording, compiles), closed=compiles))}
 
 
 def device_time(recording: Recording) -> dict[str, Column]:
     work = recording.of_kind(*DEVICE_WORK)
     if not work.any():
         return {"device_time": _none(recording, recorded=False)}
-    return {"device_time": nullable(totals_under(recording, ints(recording["dur"], 0) * work))}
+    return {"device_time": nullable(totals_under(recording, _durations(recording, work)))}
 
 
 def self_device_time(recording: Recording) -> dict[str, Column]:
@@ -89,8 +91,12 @@ def self_device_time(recording: Recording) -> dict[str, Column]:
     if not len(work):
         return {"self_device_time": _none(recording, recorded=False)}
     totals = np.zeros(recording.size + 1, np.int64)  # the last takes the work that has no op
-    np.add.at(totals, ints(recording["op"])[work], ints(recording["dur"], 0)[work])
+    np.add.at(totals, ints(recording["op"].take(work)), ints(recording["dur"].take(work), 0))
     return {"self_device_time": nullable(totals[:-1])}
+
+
+def _durations(recording: Recording, chosen: Mask) -> Ints:
+    return keep(keep(ints(recording["dur"], 0)) * chosen)
 
 
 def _none(recording: Recording, recorded: bool) -> Column:

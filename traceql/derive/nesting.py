@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable, stretches
+from traceql.model.columns import Column, Ints, Mask, ints, known, links, nullable, stretches, stretchwise
 from traceql.model.recording import Recording
 from traceql.model.schema import DEVICE_WORK, Kind, Status
 from traceql.model.spool import keep, release
@@ -16,7 +16,7 @@ _NEVER = np.iinfo(np.int64).max
 def parents(recording: Recording) -> dict[str, Column]:
     start, track, timed = keep(ints(recording["clock"], 0)), keep(ints(recording["track"])), known(recording["clock"])
     unfinished = ints(recording["status"]) == Status.UNFINISHED
-    end = start + ints(recording["dur"], 0)
+    end = stretchwise(np.add, start, keep(ints(recording["dur"], 0)))
     end[unfinished] = _NEVER
     end, spans, on_host = keep(end), known(recording["dur"]) | unfinished, (track >= 0) & timed
     parent = ints(recording["launch"]).copy()
@@ -25,7 +25,8 @@ def parents(recording: Recording) -> dict[str, Column]:
         parent[rows] = _innermost(rows, track, start, end, spans)
 
     # PyTorch runs the backward pass on another thread, which has no labels of its own.
-    labels, process = on_host & spans & recording.of_kind(Kind.ANNOTATION, Kind.STEP), ints(recording["process"])
+    labels = on_host & spans & recording.of_kind(Kind.ANNOTATION, Kind.STEP)
+    process = keep(ints(recording["process"]))
     for rows in _windows(labels | (on_host & (parent < 0)), start, end):
         parent[rows] = np.where(parent[rows] < 0, _innermost(rows, process, start, end, labels), parent[rows])
     return {"parent": links(parent)}
@@ -37,7 +38,9 @@ def _windows(chosen: Mask, start: Ints, end: Ints) -> Iterator[Ints]:
     sample = np.sort(start[::64][chosen[::64]]) if count > 1 else start[:0]
     cuts = sample[np.arange(1, count) * len(sample) // count].tolist() if len(sample) else []
     for first, last in pairwise([-_NEVER, *cuts, _NEVER]):
-        yield np.flatnonzero(chosen & (start <= last) & (end >= first))
+        rows = np.flatnonzero(chosen & (start <= last) & (end >= first))
+        release()
+        yield rows
 
 
 def _innermost(rows: Ints, lane: Ints, start: Ints, end: Ints, can_hold: Mask) -> Ints:

@@ -189,7 +189,7 @@ def parser() -> Parser:
     def parse(keys: list[bytes]) -> list[Variant | None]:
         found = [_hollowed(key.translate(UNMASK)) for key in keys]
         parsed = forms([text for text, _ in found])
-        return [form and (form, gaps) for form, (_, gaps) in zip(parsed, found, strict=True)]
+        return [(form, gaps) if form else None for form, (_, gaps) in zip(parsed, found, strict=True)]
 
     variants = Memo(parse)
     return Memo(lambda keys: variants(blurred(keys)))

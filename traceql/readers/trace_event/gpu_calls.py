@@ -6,6 +6,7 @@ import pyarrow as pa
 from traceql.model.columns import Column, Ints, Mask, ints, nullable
 from traceql.model.recording import Recording
 from traceql.model.schema import DEVICE_WORK, Kind
+from traceql.model.spool import keep
 from traceql.readers.trace_event.matching import nearest, pick
 from traceql.readers.trace_event.trace import Trace
 from traceql.readers.trace_event.values import Labels
@@ -28,7 +29,7 @@ def directions(descriptions: Labels) -> Labels:
 def calls_with(trace: Trace, key: str, correlations: Ints, times: Ints) -> Ints:
     """The call that has each correlation under `key`; else -1. Joined traces reuse them, hence the times."""
     calls = trace.of_kind(Kind.CALL)
-    return pick(calls, nearest(trace.integers(calls, key), trace.clock[calls], correlations, times))
+    return pick(calls, nearest(trace.integers(calls, key), keep(trace.clock[calls]), correlations, times))
 
 
 def launches(trace: Trace, key: str) -> Ints:

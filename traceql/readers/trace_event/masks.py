@@ -61,4 +61,4 @@ def blurred(events: list[bytes]) -> list[bytes]:
     inside = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
     inside &= mask - _SPACE <= _PRINTABLE
     mask -= (mask - 9) * inside.view(np.uint8)  # many times faster than assigning where `inside`
-    return texts(mask, bounds).to_pylist()  # type: ignore[no-any-return]
+    return texts(mask, bounds).to_pylist()

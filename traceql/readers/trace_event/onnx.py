@@ -1,5 +1,6 @@
 """ONNX Runtime's profiler."""
 
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -51,8 +52,9 @@ def interpret(trace: Trace) -> None:
     trace.defer(["stream"], lambda _: {"stream": trace.column(work, trace.integers(work, "stream"))})
     trace.defer(["direction"], lambda _: {"direction": trace.text_column(copies, gpu_calls.directions(name[copies]))})
     trace.defer(["launch"], lambda _: _launches(trace, ops, work))
-    trace.defer(["tensors"], lambda _: {"tensors": _tensors(trace, ops)})
-    trace.defer(WORK, lambda _: _work(trace, ops))
+    shapes = cache(lambda: (trace.labels(ops, "input_type_shape"), trace.labels(ops, "output_type_shape")))
+    trace.defer(["tensors"], lambda _: {"tensors": _tensors(ops, shapes())})
+    trace.defer(WORK, lambda _: _work(trace, ops, shapes()))
 
 
 def _launches(trace: Trace, ops: Ints, work: Ints) -> dict[str, Column]:
@@ -61,10 +63,6 @@ def _launches(trace: Trace, ops: Ints, work: Ints) -> dict[str, Column]:
     found = np.full(trace.size, -1)
     found[work] = pick(ops, nearest(trace.name.codes[ops], trace.clock[ops], nodes, trace.clock[work]))
     return {"launch": links(found)}
-
-
-def _shapes(trace: Trace, ops: Ints) -> tuple[Labels, Labels]:
-    return trace.labels(ops, "input_type_shape"), trace.labels(ops, "output_type_shape")
 
 
 def _listed(role: str, value: str | None) -> list[Tensor]:
@@ -78,10 +76,8 @@ def _listed(role: str, value: str | None) -> list[Tensor]:
     ]
 
 
-def _tensors(trace: Trace, ops: Ints) -> pa.Table:
-    described = each_distinct(
-        lambda inputs, outputs: _listed("in", inputs) + _listed("out", outputs), *_shapes(trace, ops)
-    )
+def _tensors(ops: Ints, shapes: tuple[Labels, Labels]) -> pa.Table:
+    described = each_distinct(lambda inputs, outputs: _listed("in", inputs) + _listed("out", outputs), *shapes)
     return tensor_table(ops, *described)
 
 
@@ -100,8 +96,8 @@ def _rule(op: str | None, inputs: list[Any], outputs: list[Any]) -> Work | None:
     return None
 
 
-def _work(trace: Trace, ops: Ints) -> dict[str, Column]:
+def _work(trace: Trace, ops: Ints, shapes: tuple[Labels, Labels]) -> dict[str, Column]:
     def work_of(op: str | None, *sides: str | None) -> Work | None:
         return attempt(_rule, op, *([tensor.shape for tensor in _listed("", side)] for side in sides))
 
-    return work_columns(trace, ops, *each_distinct(work_of, trace.labels(ops, "op_name"), *_shapes(trace, ops)))
+    return work_columns(trace, ops, *each_distinct(work_of, trace.labels(ops, "op_name"), *shapes))

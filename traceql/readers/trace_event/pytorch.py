@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from traceql.model.columns import Column, Mask, links, nullable
 from traceql.model.schema import DEVICE_WORK, Feature, Kind, Status
+from traceql.model.spool import keep
 from traceql.readers.trace_event import gpu_calls, pytorch_shapes, pytorch_waits, torch_compile
 from traceql.readers.trace_event.flows import arrows
 from traceql.readers.trace_event.shapes import WORK
@@ -131,4 +132,4 @@ def _allocations(trace: Trace) -> pa.Table:
         "device": nullable(device, (device_type != 0) & (device >= 0)),
         "in_use": optional(in_use),
     }
-    return pa.table(table).filter((size != NONE) & (size != 0))
+    return keep(pa.table(table)).filter((size != NONE) & (size != 0))

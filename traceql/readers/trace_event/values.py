@@ -18,7 +18,6 @@ from traceql.model.spool import keep
 Buffer: TypeAlias = bytes | memoryview
 NONE = np.iinfo(np.int64).min  # stands for NULL among integers in NumPy
 _LATEST = 9 * 10**15  # microseconds; more would overflow as nanoseconds
-_TO_FOUR_DIGITS = np.array([0, 1000, 100, 10, 1])
 
 
 def optional(values: Ints) -> Column:
@@ -42,8 +41,10 @@ def cut(data: Buffer, starts: Ints, lengths: Ints) -> Column:
 def nanoseconds(data: Buffer, starts: Ints, lengths: Ints, whole_digits: Ints) -> Ints:
     """Microseconds, from their decimal text and never through a float. `whole_digits` is 0 unless they are plain."""
     micros = ints(cut(data, starts, whole_digits).cast(pa.int64()), _LATEST)
-    digits = np.where(whole_digits > 0, np.clip(lengths - whole_digits - 1, 0, 4), 0)
-    fraction = ints(cut(data, starts + whole_digits + 1, digits).cast(pa.int32()), 0) * _TO_FOUR_DIGITS[digits]
+    letters, first, count = np.frombuffer(data, np.uint8), starts + whole_digits + 1, lengths - whole_digits - 1
+    fraction = np.zeros(len(starts), np.int16)
+    for place in range(4):
+        fraction = fraction * 10 + (letters.take(first + place, mode="clip") - ord("0")) * (count > place)
     result = np.where(micros < _LATEST, micros * 1000 + (fraction + 5) // 10, NONE)
     odd = np.flatnonzero((whole_digits == 0) & (lengths > 0))
     if len(odd):
