@@ -61,7 +61,7 @@ def _parse(words: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help=f"some of {', '.join(SECTIONS)}; all by default")
-    add("--folder", type=Path, default=user_cache_path("traceql-benchmarks"), help="where inputs are kept: about 7 GB")
+    add("--folder", type=Path, default=user_cache_path("traceql-benchmarks"), help="where inputs are kept: about 8 GB")
     add("--output", type=Path, metavar="FILE", help="where the tables go; results.md in the folder by default")
     add("--scale", type=float, default=1.0, help="multiply the size of every input by this")
     add("--repeats", type=int, default=3, help="how many runs each median is taken over")

@@ -31,7 +31,7 @@ CONSTRUCTS = [
     Case("kernels by step show busy top 5"),
     Case('events by bucket(start, 1s), extract(name, "^[a-z]+") show count top 5'),
     Case("steps where dur > (steps show median(dur)) show count"),
-    Case("kernels by launch.parent.parent.name"),
+    Case("kernels by launch.parent.parent.name top 5"),
     Case("kernels where start - prev.end > 1us by next.name top 5"),
     Case("ops by inputs[0].shape show sum(device_time), sum(flops) top 5"),
     Case("ops by outputs[0].dtype, inputs[0].producer.name top 5", "ccv"),

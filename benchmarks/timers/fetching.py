@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from statistics import median
+from typing import Any
 
 import duckdb
 
@@ -35,10 +36,11 @@ def compare(log: str, query: str, form: str, repeats: int) -> tuple[int, float, 
     with traceql.connect(log) as connection:
         [(sql,)] = connection.execute(f"explain {query}").fetchall()
         plain = plain_copy(connection, query.split()[0], sql)
-        ours, theirs = {
+        ways: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
             "rows": (lambda: connection.execute(query).fetchall(), lambda: plain.execute(sql).fetchall()),
             "arrow": (lambda: connection.execute(query).arrow(), lambda: plain.execute(sql).to_arrow_table()),
-        }[form]
+        }
+        ours, theirs = ways[form]
         rows, expected = ours(), theirs()
         if rows != (expected.cast(rows.schema) if form == "arrow" else expected):
             raise SystemExit("The answers differ.")
