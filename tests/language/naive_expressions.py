@@ -6,10 +6,11 @@ import operator
 import re
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tests.language.random_logs import ancestors, covered
 
+QUANTITIES = ("dur", "self", "device_time", "self_device_time")
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -19,6 +20,7 @@ class Expression:
     of: Callable  # a row's value; for a measure, the value of (a group's rows, the rows of all the run's groups)
     name: str | None = None
     compared: tuple[str, ...] = ()  # the duration and size columns that it compares
+    quantities: tuple[str, ...] = ()  # those that it uses in any way
     zero_when_absent: bool = False
 
 
@@ -51,7 +53,8 @@ def path(text, start=lambda row: row):
                 value = value.get(step) if isinstance(value, dict) else None
         return value
 
-    return Expression(text, follow, text.replace(".", "_") if re.fullmatch(r"(?!args)[\w.]+", text) else None)
+    name = text.replace(".", "_") if re.fullmatch(r"(?!args)[\w.]+", text) else None
+    return Expression(text, follow, name, quantities=(text,) * (text in QUANTITIES))
 
 
 def strict(template, function, *parts):
@@ -66,7 +69,12 @@ def strict(template, function, *parts):
 
 def lenient(template, of, *parts):
     compared = tuple(name for part in parts for name in part.compared)
-    return Expression(template.format(*(part.text for part in parts)), of, compared=compared)
+    quantities = tuple(name for part in parts for name in part.quantities)
+    return Expression(template.format(*(part.text for part in parts)), of, compared=compared, quantities=quantities)
+
+
+def comparing(expression):
+    return replace(expression, compared=expression.quantities)
 
 
 def comparison(sign, left, right):
@@ -81,7 +89,7 @@ def comparison(sign, left, right):
             return None
         return ORDERINGS[sign](a, b)
 
-    return strict(f"{{}} {sign} {{}}", compare, left, right)
+    return comparing(strict(f"{{}} {sign} {{}}", compare, left, right))
 
 
 def logic(word, left, right):
@@ -95,8 +103,14 @@ def logic(word, left, right):
 
 
 def choice(condition, then, otherwise):
-    parts = condition.text, then.text, otherwise.text
-    return Expression("if({}, {}, {})".format(*parts), lambda row: (then if condition.of(row) else otherwise).of(row))
+    def of(row):
+        return (then if condition.of(row) else otherwise).of(row)
+
+    return lenient("if({}, {}, {})", of, condition, then, otherwise)
+
+
+def is_null(part):
+    return lenient("{} is null", lambda row: part.of(row) is None, part)
 
 
 def coalesce(first, second):

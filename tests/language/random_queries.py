@@ -109,16 +109,10 @@ class Queries:
         pattern = self.pick(["ADD", "^a", "l+$", "::", "e.m|RELU", "n"])
 
         def timed():
-            part = self.duration(view, depth)
-            found = e.comparison(sign, part, self.span())
-            found.compared += (part.text,) * (part.text in DURATIONS[:3] + DURATIONS[5:])
-            return found
+            return e.comparison(sign, self.duration(view, depth), self.span())
 
         def matches(text):
             return bool(re.search(pattern, text, re.I))
-
-        def nullness(part):
-            return e.Expression(f"{part.text} is null", lambda row: part.of(row) is None)
 
         def part():
             return self.condition(view, depth - 1)
@@ -140,7 +134,7 @@ class Queries:
             lambda: e.strict("{} between 1 and 3", lambda value: 1 <= value <= 3, self.integer(view, depth)),
             lambda: e.strict("{} is nan", math.isnan, self.reading(view)),
             lambda: e.strict("{} is not finite", lambda value: not math.isfinite(value), self.reading(view)),
-            lambda: nullness(self.column(view, INTEGERS + DURATIONS)),
+            lambda: e.is_null(self.column(view, INTEGERS + DURATIONS)),
             lambda: e.path("has_nan") if view == "tensors" else self.column(view, ["inputs[0].has_inf"]),
         ]
         branches = [

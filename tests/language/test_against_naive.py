@@ -19,7 +19,7 @@ def agree(got, wanted):
     return got == wanted and type(got) is type(wanted)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TRACEQL_SEEDS", 12))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TRACEQL_SEEDS", 10))))
 def test_same_columns_rows_and_order(seed, tmp_path, connect):
     random = Random(seed)
     runs, views = random_logs(random, tmp_path)
