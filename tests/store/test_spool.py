@@ -41,6 +41,13 @@ def test_a_table_comes_back_equal(tmp_path):
         assert keep(table).equals(table)
 
 
+def test_a_column_of_nulls_moves_too(tmp_path):
+    column = columns.links(np.full(9, -1))
+    with spooling(tmp_path):
+        kept = keep(column)
+        assert (kept.equals(column), kept.buffers()[1].is_mutable) == (True, False)
+
+
 def test_worker_threads_spool_too(tmp_path):
     with spooling(tmp_path):
         assert [kept.flags.writeable for kept in in_order(lambda size: keep(np.ones(size)), [5, 6])] == [False, False]

@@ -58,12 +58,7 @@ class _Spool:
             return pa.DictionaryArray.from_arrays(self.moved(value.indices), self.moved(value.dictionary), safe=False)
         if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf":
             return self.moved(pa.array(value.view(f"u{value.itemsize}"))).to_numpy().view(value.dtype)
-        if (
-            not isinstance(value, pa.Array)
-            or value.nbytes < SMALLEST
-            or value.null_count == len(value)
-            or self._holds(value)
-        ):
+        if not isinstance(value, pa.Array) or value.nbytes < SMALLEST or self._holds(value):
             return value
         return pa.ipc.open_stream(self._written(pa.record_batch([value], [""]))).read_next_batch()[0]
 
