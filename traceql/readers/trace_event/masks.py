@@ -31,7 +31,9 @@ def masked(data: Buffer) -> Masked:
         digits = shifted <= 9
         leading = shifted[1:-1] == 0
         leading &= digits[2:] > digits[:-2]
-        zeros.append(np.flatnonzero(leading) + first)
+        leading &= letters[part][:-2] != ord(".")
+        if leading.any():
+            zeros.append(np.flatnonzero(leading) + first)
         np.clip(shifted, np.uint8(9), np.uint8(255), out=shifted)  # many times faster than np.maximum
     before = np.concatenate([np.zeros(0, np.int64), *zeros])
     mask[before[_BEFORE_NUMBER[letters[before]]] + 1] = 0
