@@ -72,6 +72,15 @@ def test_a_mistake_is_underlined(db):
         db.execute("ops;\nselect nope from ops")
 
 
+def test_traceql_written_as_sql_gets_a_hint(db):
+    with pytest.raises(traceql.ProgrammingError, match="starts with its view"):
+        db.execute("select * from ops where dur > 1ms")
+
+
+def test_a_relations_function_takes_no_rows(db):
+    assert db.execute("select descendants_of(list(id)), nearest_of(list(id)) from steps").fetchall() == [(None, None)]
+
+
 def test_a_slip_in_the_last_statement_stops_the_first(db):
     with pytest.raises(traceql.ProgrammingError):
         db.execute("create table made (a int); select from from")

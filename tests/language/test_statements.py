@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import traceql
-from tests.traces import US
+from tests.traces import EXAMPLES, US
 from traceql.language.catalog import VIEWS
 from traceql.language.parameters import parse_value
 
@@ -118,3 +118,18 @@ def test_the_sql_of_explain_gives_the_same_rows(two_runs, query):
 def test_describe(one_run):
     assert [row[0] for row in one_run.execute("describe")] == list(VIEWS)
     assert ("bytes", "size", "bytes") in [row[:3] for row in one_run.execute("describe tensors")]
+
+
+def test_an_assert_cannot_pass_by_what_a_log_does_not_record(connect):
+    with pytest.raises(traceql.ProgrammingError, match="do not record any kernels"):
+        connect(EXAMPLES / "axon.log").execute("assert some (ops where not overlaps (kernels))")
+    assert connect(EXAMPLES / "ccv.log").execute("assert some (tensors where has_nan)").description is None
+
+
+def test_a_value_of_runs_is_that_of_the_rows_own_run(connect):
+    db = connect(EXAMPLES / "axon.log")
+    lengths = db.execute("runs show run, dur").fetchall()
+    assert db.execute("epochs where number = 0 show run, (runs show max(dur))").fetchall() == lengths
+    assert db.execute("runs where dur = (runs show max(dur)) show dur").fetchall() == [
+        (max(dur for _, dur in lengths),)
+    ]

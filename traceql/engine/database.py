@@ -111,17 +111,18 @@ class Database:
     def _assert(self, statement: s.Assert) -> Result:
         result = self.query(statement.query, self.names)
         found, span = len(result.peek(1)) > 0, statement.span
-        if not found and result.notes:
+        doubts = [note for note in result.notes if not (found and isinstance(note, notes.Partial))]
+        if doubts and (statement.wants_rows or not found):
+            result.close()
             hint = "An assert that leans on what a log does not record can neither pass nor fail."
-            raise QueryError(statement.query.span, f"this cannot be checked: {'; '.join(result.notes)}", hint)
+            raise QueryError(statement.query.span, f"this cannot be checked: {'; '.join(doubts)}", hint)
         if found == statement.wants_rows:
             result.close()
             return Result()
         rows = result.table()
         count = f"{len(rows):,} row{'s' * (len(rows) != 1)}" if found else "no rows"
-        raise errors.AssertionFailed(
-            f"{span.place}: assert failed: found {count}\n{span.underlined()}", Result.of(rows)
-        )
+        lines = [f"{span.place}: assert failed: found {count}", span.underlined(), *(f"Note: {why}." for why in doubts)]
+        raise errors.AssertionFailed("\n".join(lines), Result.of(rows))
 
     def _let(self, statement: s.Let) -> Result:
         name, named = statement.name.name, Named(statement.query, self.names)

@@ -24,6 +24,10 @@ _WOULD_SHOW = {"signal": Feature.WAITS, "sync": Feature.WAITS, "data": Feature.B
 _KEY_SAMPLE = 20_000  # events, each of another name
 
 
+class Partial(str):
+    """A note that rows may be missing. Those that were found are right all the same."""
+
+
 def unrecorded(dataset: Dataset, leans: Sequence[Lean]) -> list[str]:
     """One sentence for each thing that some run does not record."""
     if leans and not dataset.runs:
@@ -42,7 +46,8 @@ def unrecorded(dataset: Dataset, leans: Sequence[Lean]) -> list[str]:
                     lacking[thing][run.number] = run
     named = {number for lean in leans for number in lean.pins.get("run", ())}
     absent = [f"there is no run {number}" for number in named - {run.number for run in dataset.runs}]
-    return sorted(absent) + [f"{_subject(list(runs.values()))} not record {thing}" for thing, runs in lacking.items()]
+    said = [type(thing)(f"{_subject(list(runs.values()))} not record {thing}") for thing, runs in lacking.items()]
+    return sorted(absent) + said
 
 
 def _column(dataset: Dataset, lean: Lean) -> str:
@@ -64,7 +69,7 @@ def _lacks(dataset: Dataset, lean: Lean, run: Run, have: dict[str, set[int]]) ->
     elif run.number not in have[column]:
         yield f"`{column}` for {view.name}"
     elif view.name == "tensors" and column in ("has_nan", "has_inf", "values") and _has(run, Feature.SAMPLES):
-        yield f"a tensor's values beyond the first few, so `{column}` can miss some"
+        yield Partial(f"a tensor's values beyond the first few, so `{column}` can miss some")
 
 
 def _unmet_needs(dataset: Dataset, view: View, run: Run) -> Iterator[str]:
@@ -82,6 +87,8 @@ def _unknown_rows(dataset: Dataset, lean: Lean, run: Run) -> Iterator[str]:
     match lean.view, list(lean.pins.get("role", ())), list(lean.pins.get("kind", ())):
         case "tensors", [role], _ if run.number not in _runs_with(dataset, "tensors", "role", role):
             yield f"the tensors that ops {'read' if role == 'in' else 'write'}"
+        case "gaps", _, _ if "dependency" in lean.pins.get("cause", ()) and not _has(run, Feature.WAITS):
+            yield f"{_FEATURES[Feature.WAITS]}, so a gap's `cause` is never `dependency`"
         case "events", _, [kind] if (name := "copies" if kind == "copy" else f"{kind}s") in VIEWS:
             if run.number not in dataset.counts(name, ())["run"]:
                 yield from _unmet_needs(dataset, VIEWS[name], run)
@@ -91,7 +98,7 @@ def _unknown_dependencies(dataset: Dataset, lean: Lean, run: Run) -> str | None:
     kinds = sorted(map(str, lean.pins.get("kind", ())))
     misses_waits = not _has(run, Feature.WAITS) and (not kinds or "signal" in kinds)
     if misses_waits and (kinds == ["signal"] or run.number in _runs_with_several_streams(dataset)):
-        return f"{_FEATURES[Feature.WAITS]}, so `signal` dependencies are unknown"
+        return Partial(f"{_FEATURES[Feature.WAITS]}, so `signal` dependencies are unknown")
     would_show = any(kind in _WOULD_SHOW and _has(run, _WOULD_SHOW[kind]) for kind in kinds)
     if kinds and not would_show and not any(run.number in _runs_with(dataset, "deps", "kind", kind) for kind in kinds):
         return f"any {' or '.join(f'`{kind}`' for kind in kinds)} dependencies"

@@ -65,10 +65,14 @@ def located(statement: Sql, message: str) -> QueryError:
     """DuckDB's complaint, under the word that it quotes."""
     problem, *rest = re.split(r"\n+", re.split(r"\n+LINE \d+:", message)[0].strip())
     span = statement.span
-    if (quoted := re.search(r'"([^"]+)"|name (\w+)', problem)) and (
-        found := span.script.find(quoted[1] or quoted[2], span.start, span.end)
-    ) >= 0:
-        span = Span(span.script, found, found + len(quoted[1] or quoted[2]), span.file)
+    quoted = re.search(r'"([^"]+)"|name (\w+)', problem)
+    word = quoted[1] or quoted[2] if quoted else ""
+    if word and (found := span.script.find(word, span.start, span.end)) >= 0:
+        span = Span(span.script, found, found + len(word), span.file)
+    if re.search(r"\d(?:[nuµm]?s|[kmg]i?b)\b|\s\|\s", statement.text, re.IGNORECASE) and "Parser" in problem:
+        rest = [
+            "This is read as SQL, which has no units or `|`. A TraceQL query starts with its view: `ops where ...`."
+        ]
     return QueryError(span, problem, "\n".join(rest) or None)
 
 

@@ -125,6 +125,8 @@ def install(connection: duckdb.DuckDBPyConnection, name: str, runs: Sequence[Run
             walk(runs, *(cell.values if isinstance(cell, pa.ListScalar) else cell.as_py() for cell in row))
             for row in rows
         ]
+        if not lists:  # every row had a NULL
+            return pa.nulls(0, pa.list_(_pairs([], []).type if returns == _PAIRS else pa.int64()))
         return pa.ListArray.from_arrays(np.cumsum([0, *map(len, lists)], dtype=np.int32), pa.concat_arrays(lists))
 
     named = [Parameter(f"list{place}", Parameter.POSITIONAL_ONLY) for place in range(len(parameters))]

@@ -75,7 +75,8 @@ def _source(context: Context, source: s.Name | s.Query, setting: Setting) -> Row
         return context.named_rows(named, setting)
     if source.name not in VIEWS:
         raise unknowns.view(source, context.names)
-    rows = replace(Rows.of(VIEWS[source.name]), across=setting.across, pins=dict(setting.pins))
+    across = setting.across or (source.name == "runs" and not setting.own_run)
+    rows = replace(Rows.of(VIEWS[source.name]), across=across, pins=dict(setting.pins))
     context.reserve(rows.columns)
     context.leans.append(Lean(source.name, pins=rows.pins))
     return rows

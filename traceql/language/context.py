@@ -46,6 +46,7 @@ class Setting:
 
     across: bool
     pins: Pins
+    own_run: bool = False  # it stands for a value of each row's own run, so even `runs` keeps its runs apart
 
 
 RowCompiler: TypeAlias = Callable[["Context", Query, Setting], Rows]

@@ -14,7 +14,7 @@ _WITHIN_A_RANK = ("stream", "thread", "device")
 
 
 def keeps_runs_apart(context: Context, rows: Rows) -> bool:
-    return context.several_runs and not rows.across and rows.view.name != "runs"
+    return context.several_runs and not rows.across
 
 
 def grouping_keys(scope: Scope, items: Sequence[s.Item], by_run: bool) -> list[Column]:

@@ -69,8 +69,8 @@ class Scope(ABC):
         """A column of a row that was joined to each of these."""
         return sql.column(column, alias)
 
-    def nested(self, query: s.Query, across: bool = False) -> Rows:
-        return self.context.rows(query, Setting(across, self.run_pins))
+    def nested(self, query: s.Query) -> Rows:
+        return self.context.rows(query, Setting(across=False, pins=self.run_pins))
 
     @property
     def run_pins(self) -> Pins:

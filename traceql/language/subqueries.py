@@ -13,7 +13,8 @@ from traceql.language.scope import Scope
 
 def value_of(scope: Scope, query: s.Query) -> Value:
     """A query of one measure, worked out for each row's own run."""
-    rows = scope.nested(query, across=scope.rows.run is None)
+    setting = Setting(scope.rows.run is None, scope.run_pins, own_run=scope.rows.view.name != "runs")
+    rows = scope.context.rows(query, setting)
     columns = [column for column in rows.columns.values() if not column.key]
     one_per_row = rows.run is None or scope.rows.run is not None or not scope.context.several_runs
     if not rows.single or not one_per_row or len(columns) != 1:
