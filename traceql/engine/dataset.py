@@ -20,6 +20,9 @@ from traceql.language.paths import ARG_PATH
 from traceql.language.plan import ArgPath, Plan
 from traceql.language.types import Type
 from traceql.model.recording import Recording
+from traceql.result import python_rows
+
+_FIRST_ROWS = 2048
 
 
 class Dataset:
@@ -96,7 +99,7 @@ class Dataset:
         with self._lock:
             views, words = needed_views(words)
             parts = self._arguments.among(words)
-            scanned = {name: words & scans.columns_of(name) | {"id"} for name in scans.WIDE if name in words}
+            scanned = {name: words & scans.columns_of(name) | {"id", "run"} for name in scans.WIDE if name in words}
             if "_events" in scanned:
                 scanned["_events"] |= parts
             grown = {name: session.installed.get(name, frozenset()) | columns for name, columns in scanned.items()}
@@ -141,14 +144,13 @@ class Dataset:
         """For each column, and for `run`, the runs in which some row of the view has a value."""
         with self._lock:
             known: dict[str, set[int]] = self.remember(("counts", view), dict)
-            if wanted := sorted({"run", *columns} - known.keys()):
-                counted = ", ".join(f'count("{column}") > 0' for column in wanted)
-                runs, *found = (
-                    column.to_pylist()
-                    for column in self.table(f"select run, {counted} from {view} group by run").columns
-                )
-                known |= {
-                    column: {run for run, has in zip(runs, flags, strict=True) if has}
-                    for column, flags in zip(wanted, found, strict=True)
-                }
+            wanted, every_run = sorted({"run", *columns} - known.keys()), {run.number for run in self.runs}
+            # Most columns have a value in the first rows, and then there is no need to look at the rest.
+            for rows in (f"(from {view} limit {_FIRST_ROWS})", view):
+                if wanted:
+                    found = ", ".join(f'count("{column}")' for column in wanted)
+                    counted = python_rows(self.table(f"select {found}, run from {rows} group by run"))
+                    seen = {column: {row[-1] for row in counted if row[at]} for at, column in enumerate(wanted)}
+                    known |= {column: runs for column, runs in seen.items() if rows == view or runs >= every_run}
+                    wanted = [column for column in wanted if column not in known]
             return known

@@ -47,8 +47,7 @@ class Reading:
         return None if any(file.is_pipe for file in files) else self._read(files)
 
     def _read(self, files: Sequence[File]) -> Read:
-        together = len(files) > 1 and not any(file.is_pipe for file in files)
-        outcomes = list((in_order if together else map)(self._read_one, files))
+        outcomes = list((map if any(file.is_pipe for file in files) else in_order)(self._read_one, files))
         found = [read for read in outcomes if not isinstance(read, str)]
         in_stores = {file: why for _, reasons in found for file, why in reasons.items()}
         return [recording for recordings, _ in found for recording in recordings], in_stores | passed_over(

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from tempfile import TemporaryDirectory
 from threading import Lock
 
@@ -111,14 +112,14 @@ class Sandbox:
 def stream(session: Session, sql: str, values: Sequence[object] = ()) -> Generator[pa.RecordBatch, None, None]:
     """The rows of a query, in at least one batch, so that even no rows have a schema."""
 
-    def begin() -> tuple[pa.RecordBatchReader, pa.RecordBatch | None]:
+    def begin() -> tuple[pa.RecordBatchReader, list[pa.RecordBatch]]:
         reader = session.connection.sql(sql, params=list(values) or None).to_arrow_reader(_BATCH_ROWS)
-        return reader, next(reader, None)
+        return reader, list(islice(reader, 2))  # a second shows whether there are more, which is seldom
 
     reader, first = session.run(begin)
     with reader:
-        yield first or pa.RecordBatch.from_pylist([], reader.schema)
-        while (batch := session.run(partial(next, reader, None))) is not None:
+        yield from first or [pa.RecordBatch.from_pylist([], reader.schema)]
+        while len(first) == 2 and (batch := session.run(partial(next, reader, None))) is not None:
             yield batch
 
 

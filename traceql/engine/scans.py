@@ -90,8 +90,9 @@ class _Scan:
 def _placed(name: str, piece: pa.Table, run: Run, rank: int | None, first_row: int) -> Column:
     if name == "id":
         return pa.array(np.arange(first_row, first_row + len(piece)))
-    if name in ("run", "rank"):
-        return pa.repeat(pa.scalar(run.number if name == "run" else rank, pa.int64()), len(piece))
+    if name in ("run", "rank"):  # the same in every batch, so they all share one
+        batch = pa.repeat(pa.scalar(run.number if name == "run" else rank, pa.int64()), min(len(piece), BATCH_ROWS))
+        return pa.chunked_array([batch] * -(-len(piece) // BATCH_ROWS), pa.int64())[: len(piece)]
     start = pc.subtract(piece["clock"], run.origin)
     return start if name == "start" else pc.add(start, piece["dur"])
 

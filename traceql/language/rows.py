@@ -124,4 +124,4 @@ def with_unique_names(columns: Iterable[Column]) -> dict[str, Column]:
 
 
 def order_terms(orders: Iterable[Order]) -> list[Sql]:
-    return [term for order in orders for term in order.terms()]
+    return [term for order in dict.fromkeys(orders) for term in order.terms()]

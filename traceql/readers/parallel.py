@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
+from itertools import chain, islice
 from typing import TypeVar
 
 Block = TypeVar("Block")
@@ -15,6 +16,12 @@ THREADS = min(os.cpu_count() or 1, 16)
 
 def in_order(parse: Callable[[Block], Parsed], blocks: Iterable[Block]) -> Iterator[Parsed]:
     """`map` on threads, which pays where `parse` spends its time in Arrow, NumPy or DuckDB."""
+    blocks = iter(blocks)
+    first = list(islice(blocks, 2))
+    if len(first) < 2:  # starting a thread would cost more than it saves
+        yield from map(parse, first)
+        return
+    blocks = chain((first.pop(0) for _ in range(2)), blocks)  # so that neither is held once it is parsed
     pool = ThreadPoolExecutor(THREADS)
     pending: deque[Future[Parsed]] = deque()
     try:

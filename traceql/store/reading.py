@@ -108,16 +108,13 @@ class _StoredRecording(Recording):
         """At least one piece, each with the model's types."""
         stretch = self._stretches[table]
         groups = range(stretch["first_group"], stretch["first_group"] + stretch["groups"])
-        read = partial(self._files[table].read, names)
-        pieces = (
-            in_order(read, groups)
-            if len(groups) > 1
-            else map(read, groups)
-            if groups
-            else [SCHEMAS[table].empty_table()]
-        )
-        for piece in pieces:
-            yield pa.table({name: _as_modelled(table, name, piece[name]) for name in names})
+
+        def modelled(piece: pa.Table) -> pa.Table:
+            return pa.table({name: _as_modelled(table, name, piece[name]) for name in names})
+
+        if not groups:
+            return iter([modelled(SCHEMAS[table].empty_table())])
+        return in_order(lambda group: modelled(self._files[table].read(names, group)), groups)
 
 
 def _as_modelled(table: str, name: str, column: Column) -> Column:
@@ -128,4 +125,4 @@ def _as_modelled(table: str, name: str, column: Column) -> Column:
     if table != "events" or name not in _CODED:
         return words
     codes = np.array([_CODED[name][word.upper()] for word in words.dictionary.to_pylist()], np.int8)
-    return coded(codes[ints(words)], _CODED[name])
+    return coded(codes.take(ints(words)), _CODED[name])

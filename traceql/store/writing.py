@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from traceql.derive import attach
-from traceql.model.columns import Column
+from traceql.model.columns import Column, text, whole
 from traceql.model.recording import Recording
 from traceql.model.schema import TABLES, TEXT
 from traceql.model.spool import release
@@ -29,7 +29,10 @@ def write_log(recordings: Sequence[Recording], digest: str, folder: Path) -> lis
                 rows = _rows(recording, table)
                 for first in range(0, len(rows), _GROUP_ROWS):
                     group = rows.slice(first, _GROUP_ROWS)
-                    keys = [pa.repeat(f"{digest}-{number}", len(group)), pa.repeat(recording.rank, len(group))]
+                    keys = [
+                        text(np.zeros(len(group), np.int32), [f"{digest}-{number}"]),
+                        pa.repeat(recording.rank, len(group)),
+                    ]
                     keys += [pa.array(np.arange(first, first + len(group)))] * (table == "events")
                     writer.write_table(_typed([*keys, *group.columns], writer.schema), _GROUP_ROWS)
                     release()
@@ -89,4 +92,12 @@ def _writer(table: str, path: Path) -> pq.ParquetWriter:
 
 
 def _typed(columns: Iterable[Column], schema: pa.Schema) -> pa.Table:
-    return pa.table([column.cast(field.type) for column, field in zip(columns, schema, strict=True)], schema=schema)
+    typed = [column.cast(field.type) for column, field in zip(columns, schema, strict=True)]
+    return pa.table([_own_words(column) if column.type == TEXT else column for column in typed], schema=schema)
+
+
+def _own_words(column: Column) -> Column:
+    """Parquet writes a whole dictionary into each row group, so leave in it only the words that the group has."""
+    column = whole(column)
+    codes = column.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(codes.indices, column.dictionary.take(codes.dictionary), safe=False)
