@@ -63,12 +63,17 @@ class Stoppable:
 
 def find_files(logs: Iterable[Log], folder: Path | None = None) -> list[File]:
     """Relative paths start from `folder`. A name that exists is never taken for a glob."""
-    return [file for log in logs for file in _named_by(os.fspath(log), folder or Path())]
+    files = []
+    for log in logs:
+        if not isinstance(log, str | os.PathLike):
+            raise LogError(f"a log is named by a str or a path, not a {type(log).__name__}; for several, pass `*logs`")
+        files += _named_by(os.fsdecode(log), folder or Path())
+    return files
 
 
 def _named_by(log: str, folder: Path) -> list[File]:
     # os.path's tests, unlike pathlib's, say no to a name that is too long or otherwise impossible.
-    pattern = os.path.expanduser(log) if "\0" not in log else log.replace("\0", "\ufffd")
+    pattern = os.path.expanduser(log.replace("\0", "\ufffd"))
     path = folder / pattern
     if log == "-" or os.path.isfile(path) or _is_store(path):
         return [File(Path(log) if log == "-" else path)]
@@ -98,8 +103,10 @@ def _files_under(path: Path) -> Iterator[Path]:
     for folder, inner, names in os.walk(path, onerror=refuse):
         if STORE_MARKER in names:
             inner[:], names = [], [""]
-        inner[:] = [name for name in inner if not name.startswith(".")]  # .git, .venv, .ipynb_checkpoints
-        yield from (Path(folder, name) for name in names)
+        # .git, .venv and their like are named as passed over, and so are links, which could lead in a circle.
+        closed = [name for name in inner if name.startswith(".") or os.path.islink(Path(folder, name))]
+        inner[:] = [name for name in inner if name not in closed]
+        yield from (Path(folder, name) for name in (*names, *closed))
 
 
 def _natural_order(path: Path) -> tuple[list[str | int], str]:
@@ -110,7 +117,7 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
 def try_file(file: File, use: Callable[[Source], Found], progress: Progress | None = None) -> Found | str:
     """What `use` makes of a file or, for one that was only found in a folder and is no log, why it was passed over."""
     if file.named_in and not file.path.is_file():
-        return "passed over: it is not a regular file"
+        return f"passed over: it is {'a hidden or linked folder' if file.path.is_dir() else 'not a regular file'}"
     try:
         with rereadable(file) as path:
             return use(Source(path, file.name, progress=progress))

@@ -41,10 +41,13 @@ def test_ranks_with_no_clock_are_one_run_if_they_share_a_file(connect, tmp_path)
 
 def test_what_is_no_log_is_passed_over_in_a_folder_and_named(connect, tmp_path):
     shutil.copy(EXAMPLES / "singa.log", tmp_path)
-    (tmp_path / "weights.bin").write_bytes(os.urandom(100))
+    (tmp_path / "weights.bin").write_bytes(bytes(range(256)))
+    shutil.copytree(EXAMPLES / "ddp", tmp_path / ".trash")
     with pytest.warns(traceql.Warning, match="passed over.*weights.bin"):
         db = connect(tmp_path)
-    assert db.execute("problems where run is null show file").fetchall() == [(str(tmp_path / "weights.bin"),)]
+    assert db.execute("problems where run is null show file").fetchall() == [
+        (str(tmp_path / name),) for name in (".trash", "weights.bin")
+    ]
     assert db.execute("runs show format").fetchall() == [("singa",)]
 
 

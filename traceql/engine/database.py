@@ -16,6 +16,7 @@ from traceql.engine.loading import Reading
 from traceql.engine.runs import Run
 from traceql.engine.sandbox import stream
 from traceql.files import Log, Progress
+from traceql.formatting import counted
 from traceql.language import syntax as s
 from traceql.language.catalog import VIEWS
 from traceql.language.compiler import compile_query
@@ -120,7 +121,7 @@ class Database:
             result.close()
             return Result()
         rows = result.table()
-        count = f"{len(rows):,} row{'s' * (len(rows) != 1)}" if found else "no rows"
+        count = counted(len(rows), "row") if found else "no rows"
         lines = [f"{span.place}: assert failed: found {count}", span.underlined(), *(f"Note: {why}." for why in doubts)]
         raise errors.AssertionFailed("\n".join(lines), Result.of(rows))
 

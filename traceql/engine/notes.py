@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from traceql.engine.dataset import Dataset
 from traceql.engine.runs import Run
+from traceql.formatting import counted
 from traceql.language.catalog import VIEWS, View
 from traceql.language.diagnostics import closest
 from traceql.language.paths import json_path
@@ -154,7 +155,7 @@ def loading_notes(runs: Sequence[Run], passed_over: dict[str, str]) -> list[str]
         lost = sum(
             pc.sum(pc.equal(column.cast("string"), "error")).as_py() or 0 for column in severities if len(column)
         )
-        amount = f"{count:,} problem{'s' * (count > 1)} while loading" + f", {lost:,} with data lost" * (lost > 0)
+        amount = f"{counted(count, 'problem')} while loading" + f", {lost:,} with data lost" * (lost > 0)
         notes.append(f"{amount}; see the `problems` view")
     if names := list(passed_over):
         more = f" and {len(names) - 10:,} more, which `problems` lists" * (len(names) > 10)

@@ -17,16 +17,19 @@ from traceql.language.catalog import VIEWS
 from traceql.language.diagnostics import QueryError, Span
 from traceql.language.syntax import Sql
 
-GIVES_ROWS = (
-    StatementType.SELECT,
-    StatementType.EXPLAIN,
-    StatementType.CALL,
-    StatementType.PRAGMA,
-    StatementType.MULTI,
+GIVES_ROWS = {StatementType.SELECT, StatementType.EXPLAIN, StatementType.CALL, StatementType.PRAGMA}
+GIVES_ROWS |= {StatementType.MULTI}  # a PIVOT
+_COUNTS_ROWS = {StatementType.INSERT, StatementType.UPDATE, StatementType.DELETE, StatementType.MERGE_INTO}
+_DEFINES = {StatementType.CREATE, StatementType.DROP, StatementType.ALTER, StatementType.CREATE_FUNC}
+_HAS_STATE = {StatementType.TRANSACTION, StatementType.SET, StatementType.VARIABLE_SET}
+_HAS_STATE |= {StatementType.PREPARE, StatementType.EXECUTE}
+_CREATED = re.compile(
+    r'(?i)create\s+(?:or\s+replace\s+)?(?:temp\w*\s+)?(?:table|view)\s+(?:if\s+not\s+exists\s+)?"?(\w+)'
 )
-COUNTS_ROWS = (StatementType.INSERT, StatementType.UPDATE, StatementType.DELETE, StatementType.MERGE_INTO)
-_DEFINES = (StatementType.CREATE, StatementType.DROP, StatementType.ALTER, StatementType.CREATE_FUNC)
+_STRING = re.compile(r"'[^']*'")
 _TAKES_EVERY_COLUMN = (exp.Columns, exp.PositionalColumn, exp.Pivot, exp.Describe, exp.Summarize)
+
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # it warns on stderr of syntax that it does not know
 
 
 def statement_type(sandbox: Sandbox, statement: Sql) -> StatementType:
@@ -39,23 +42,11 @@ def statement_type(sandbox: Sandbox, statement: Sql) -> StatementType:
     if len(parsed) != 1:
         raise QueryError(statement.span, "this is not one SQL statement", "End each statement with `;`.")
     kind = parsed[0].type
-    if kind in (
-        StatementType.TRANSACTION,
-        StatementType.SET,
-        StatementType.VARIABLE_SET,
-        StatementType.PREPARE,
-        StatementType.EXECUTE,
-    ):
-        raise NotSupportedError(
-            "each statement stands alone: there are no transactions, settings or prepared statements"
-        )
-    if kind not in (*GIVES_ROWS, *COUNTS_ROWS, *_DEFINES):
+    if kind in _HAS_STATE:
+        raise NotSupportedError("each statement stands alone: there are no transactions, settings or PREPARE")
+    if kind not in GIVES_ROWS | _COUNTS_ROWS | _DEFINES:
         raise NotSupportedError(NO_FILES)
-    made = re.match(
-        r"create\s+(?:or\s+replace\s+)?(?:temp\w*\s+)?(?:table|view)\s+(?:if\s+not\s+exists\s+)?\"?(\w+)",
-        statement.text,
-        re.IGNORECASE,
-    )
+    made = _CREATED.match(statement.text)
     if made and made[1].lower() in VIEWS:
         raise QueryError(statement.span, f"`{made[1]}` is one of TraceQL's views", "Choose another name.")
     return kind
@@ -70,28 +61,24 @@ def located(statement: Sql, message: str) -> QueryError:
     if word and (found := span.script.find(word, span.start, span.end)) >= 0:
         span = Span(span.script, found, found + len(word), span.file)
     if re.search(r"\d(?:[nuµm]?s|[kmg]i?b)\b|\s\|\s", statement.text, re.IGNORECASE) and "Parser" in problem:
-        rest = [
-            "This is read as SQL, which has no units or `|`. A TraceQL query starts with its view: `ops where ...`."
-        ]
+        rest = ["This is SQL, which has no units or `|`. A TraceQL query starts with its view: `ops where ...`."]
     return QueryError(span, problem, "\n".join(rest) or None)
 
 
 def words_of(text: str) -> set[str]:
     """The views and columns that SQL may use. Unless it plainly names each column, that is all that its views have."""
-    logging.getLogger("sqlglot").addHandler(_QUIET)
     with suppress(sqlglot.errors.SqlglotError, RecursionError):
         tree = sqlglot.parse_one(text, "duckdb")
-        if isinstance(tree, exp.Query) and not any(map(_hides_columns, tree.walk())):
-            rows = {node.alias_or_name.lower() for node in tree.find_all(exp.Table, exp.Subquery)}
-            if not any(column.name.lower() in rows and not column.table for column in tree.find_all(exp.Column)):
-                return {word.lower() for word in re.findall(r"\w+", re.sub(r"'[^']*'", "", text))} | {
-                    node.name.lower() for node in tree.find_all(exp.Identifier)
-                }
+        if isinstance(tree, exp.Query) and not any(map(_hides_columns, tree.walk())) and not _takes_a_row(tree):
+            return {node.name.lower() for node in tree.find_all(exp.Identifier, exp.Anonymous)}
     words = set(re.findall(r"\w+", text.lower()))
     return words.union(*(VIEWS[word].columns for word in words if word in VIEWS))
 
 
-_QUIET = logging.NullHandler()  # sqlglot warns on stderr of syntax that it does not know
+def _takes_a_row(query: exp.Query) -> bool:
+    """As in `select o from ops o`."""
+    tables = {node.alias_or_name.lower() for node in query.find_all(exp.Table, exp.Subquery)}
+    return any(column.name.lower() in tables and not column.table for column in query.find_all(exp.Column))
 
 
 def _hides_columns(node: exp.Expr) -> bool:
@@ -112,10 +99,10 @@ def change(session: Session, statement: Sql, kind: StatementType) -> pa.Table | 
     # The whole database is temporary, and a TEMP table would be seen by this session alone.
     text = re.sub(r"(?i)^(create\s+(?:or\s+replace\s+)?)temp(?:orary)?\s", r"\1", statement.text)
     session.generation = None  # it may drop one of our views
-    if kind in COUNTS_ROWS and re.search(r"(?i)\breturning\b", re.sub(r"'[^']*'", "", text)):
+    if kind in _COUNTS_ROWS and re.search(r"(?i)\breturning\b", _STRING.sub("", text)):
         return session.connection.sql(text, params=list(statement.values) or None).to_arrow_table()
     done = session.connection.execute(text, list(statement.values))
-    return done.rowcount if kind in COUNTS_ROWS else None
+    return done.rowcount if kind in _COUNTS_ROWS else None
 
 
 def with_integer_sums(batches: Iterable[pa.RecordBatch]) -> Generator[pa.RecordBatch, None, None]:

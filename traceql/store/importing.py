@@ -20,6 +20,7 @@ from uuid import uuid4
 from traceql import readers
 from traceql.errors import LogError, OperationalError
 from traceql.files import STORE_MARKER, File, Log, Progress, find_files, passed_over, rereadable, try_file
+from traceql.formatting import counted
 from traceql.model.spool import spooling
 from traceql.readers.source import Source
 from traceql.store.executors import workers
@@ -165,10 +166,9 @@ def _report(manifest: Manifest, skipped: Sequence[str]) -> list[str]:
     def listed(names: Sequence[str]) -> str:
         return ", ".join(names[:10]) + f" and {len(names) - 10:,} more" * (len(names) > 10)
 
-    count = len(manifest["logs"])
-    lines = [f"imported {count:,} file{'s' * (count != 1)} with {rows('events'):,} events"]
+    lines = [f"imported {counted(len(manifest['logs']), 'file')} with {counted(rows('events'), 'event')}"]
     if problems := rows("problems"):
-        lines.append(f"{problems:,} problem{'s' * (problems != 1)} while loading; see the `problems` view")
+        lines.append(f"{counted(problems, 'problem')} while loading; see the `problems` view")
     if skipped:
         lines.append(f"skipped, as the store has the same content: {listed(skipped)}")
     if manifest["passed_over"]:
