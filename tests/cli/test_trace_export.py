@@ -67,6 +67,16 @@ def test_ranks_are_processes(export, tmp_path):
     assert process_names(export("ops", "job")) == ["run 1 (job), rank 0, 100", "run 1 (job), rank 1, 100"]
 
 
+def test_processes_and_threads_keep_their_names(export, tmp_path):
+    names = [("process_name", 1, "python"), ("thread_name", 1, "thread 1 (main)"), ("thread_name", 2, "worker")]
+    about = [{"ph": "M", "name": what, "pid": 100, "tid": tid, "args": {"name": name}} for what, tid, name in names]
+    log = write_trace(tmp_path / "named.json", [*about, *(op("mm", 10, 5, tid) for tid in (1, 2, 3))])
+    records = export("ops", str(log))
+    assert process_names(records) == ["run 1 (named), python (100)"]
+    threads = [record["args"]["name"] for record in records if record["name"] == "thread_name"]
+    assert threads == ["thread 1 (main)", "worker (2)", "3"]
+
+
 def test_slices_that_cross_get_threads_of_their_own(export):
     slices = of_phase(export("events", EXAMPLES / "axon.log"), "X")
     assert len(slices) > 100

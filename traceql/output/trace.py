@@ -19,7 +19,7 @@ from traceql.output.lanes import lay_out
 from traceql.result import Result
 
 COLUMNS = (
-    *("id", "run", "rank", "process", "thread", "device", "stream", "parent"),
+    *("id", "run", "rank", "process", "process_name", "thread", "thread_name", "device", "stream", "parent"),
     *("name", "kind", "cat", "status", "start", "dur", "epoch", "step", "line", "args"),
 )
 _FOREVER = 2**62  # when an unfinished event finishes
@@ -31,6 +31,8 @@ _PLACE = """
     create view placed as
     select * replace (if(stream is null, process, null) as process,
                       case when stream is null then thread when kind in ('sync', 'mirror') then kind end as thread,
+                      if(stream is null, process_name, null) as process_name,
+                      if(stream is null, thread_name, null) as thread_name,
                       if(stream is null, null, device) as device),
            stream is not null as on_device, start is null as unclocked
     from events
@@ -53,7 +55,9 @@ _NUMBER_THREADS = """
     from laid_out window along as (partition by track, lane order by begin, finish desc, id) order by id
 """
 _THREADS = f"""
-    select distinct pid, tid, lane, {_PROCESS}, stream, thread from placed positional join layout order by tid
+    select pid, tid, lane, {_PROCESS}, stream, thread,
+           max(process_name) as process_name, max(thread_name) as thread_name
+    from placed positional join layout group by all order by tid
 """
 _MACROS = rf"""
     create macro micro(ns) as ns::decimal(22, 0) * 0.001;
@@ -148,12 +152,17 @@ def _names(threads: list[dict[str, Any]], database: Database) -> Iterator[dict[s
             f"run {thread['run']} ({database.runs[thread['run'] - 1].label})",
             thread["rank"] is not None and f"rank {thread['rank']}",
             thread["on_device"] and ("device" if thread["device"] is None else f"device {thread['device']}"),
-            thread["process"],
+            _called(thread["process_name"], thread["process"]),
             thread["unclocked"] and "no clock: in log order",
         ]
         yield record("process_name", thread, name=", ".join(part for part in parts if part))
         yield record("process_sort_index", thread, sort_index=thread["pid"])
     for thread in threads:
         stream = thread["on_device"] and f"stream {thread['stream']}"
-        name = " ".join(part for part in (stream, thread["thread"]) if part) or "host"
+        name = " ".join(part for part in (stream, _called(thread["thread_name"], thread["thread"])) if part) or "host"
         yield record("thread_name", thread, name=f"{name} (overlap {thread['lane']})" if thread["lane"] else name)
+
+
+def _called(name: str | None, id: str | None) -> str | None:
+    """Many threads can have one name, so the id stays unless the name has it."""
+    return f"{name} ({id})" if name and id and id not in name.split() else name or id
