@@ -1,1 +1,1 @@
-"""`| plot`. `choice` makes charts out of rows, and `terminal` and `svg` each draw any chart."""
+"""`| plot`. `choice` has `bars`, `lines` or `timeline` make `shapes` of rows, which `terminal` and `svg` draw."""
