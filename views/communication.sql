@@ -6,10 +6,21 @@
 -- @kept
 -- @adjustable
 -- @everyday name, start, dur, step, device, stream
-with known as (
-    select name
-    from (select distinct name from events where kind = 'kernel')
-    where regexp_matches(
+
+-- Grouped, so that each distinct name is matched once, and a store's `args` are read once.
+with sorts as (
+    select
+        name, kind = 'kernel' as is_kernel, kind = 'kernel' and contains(args, '"Collective name"') as marked,
+        list(id) as ids
+    from events
+    where kind = 'kernel' or kind in ('annotation', 'op') and starts_with(name, 'gloo:')
+    group by name, is_kernel, marked
+)
+select unnest(ids) as id
+from sorts
+where not is_kernel
+    or marked
+    or regexp_matches(
         name,
         '[nrh]ccl|msccl|(nv|roc)shmem|deep_?ep|dpsk::ep|cross_device_reduce|userbuffers'
         || '|all_?reduce|all_?gather|reduce_?scatter|all_?(to|2)_?all',
@@ -17,9 +28,4 @@ with known as (
     )
     -- torch.compile names a fused kernel after every op that it prepares data for.
     and not starts_with(name, 'triton_')
-)
-select id
-from events
-where kind = 'kernel' and (name in (from known) or contains(args, '"Collective name"'))
-    or kind in ('annotation', 'op') and starts_with(name, 'gloo:')
 order by id
