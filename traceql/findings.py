@@ -11,16 +11,20 @@ from pathlib import Path
 import pyarrow as pa
 
 from traceql.engine.database import Database
+from traceql.engine.inventory import numbered
 from traceql.errors import ProgrammingError
 from traceql.formatting import counted, format_value
 from traceql.language import syntax as s
 from traceql.language.context import Named
 from traceql.language.diagnostics import QueryError
+from traceql.language.parser import decode_script
 from traceql.result import python_rows, unit_of
 
 RULES_VARIABLE = "TRACEQL_RULES"
 _TAG = re.compile(r"(?m)^# *@(\w+)(.*(?:\n#  +.*)*)")
 _FIELD = re.compile(r"\{(\w+)(?::([^{}]+))?\}")
+_OPTIONAL = re.compile(r"\[([^\[\]]*\{[^\[\]]*)\]")  # brackets with a field in them
+_BASE_UNITS = {"duration": "ns", "size": "B"}
 _LONGEST_TEXT = 72
 _SCHEMA = pa.schema(
     {"run": pa.int64(), "rule": pa.string(), "message": pa.string(), "cost": pa.int64(), "query": pa.string()}
@@ -49,13 +53,20 @@ class Finding:
 
 def findings_table(database: Database) -> pa.Table:
     """The rows of `findings`."""
+    return numbered(pa.Table.from_pylist([vars(finding) for finding in find_all(database)], _SCHEMA))
+
+
+def find_all(database: Database) -> list[Finding]:
+    """What our rules and the user's find, run by run."""
     folders = [Path(folder) for folder in os.environ.get(RULES_VARIABLE, "").split(os.pathsep) if folder]
     if missing := [folder for folder in folders if not folder.is_dir()]:
         raise ProgrammingError(f"{RULES_VARIABLE} names {missing[0]}, which is not a folder")
     found = apply_rules(database, read_rules(files("traceql.views") / "findings", *folders))
-    found.sort(key=lambda finding: (finding.run, finding.cost is None, -(finding.cost or 0)))
-    table = pa.Table.from_pylist([vars(finding) for finding in found], _SCHEMA)
-    return table.append_column("id", pa.array(range(len(table)), pa.int64()))
+    return sorted(found, key=lambda finding: (finding.run, costliest_first(finding)))
+
+
+def costliest_first(finding: Finding) -> tuple[bool, int]:
+    return finding.cost is None, -(finding.cost or 0)
 
 
 def read_rules(*folders: Traversable) -> list[Rule]:
@@ -64,8 +75,8 @@ def read_rules(*folders: Traversable) -> list[Rule]:
     rules = []
     for name, path in sorted(paths.items()):
         try:
-            rules.append(Rule(name.removesuffix(".tql"), str(path), path.read_text("utf-8-sig")))
-        except (OSError, UnicodeError) as error:
+            rules.append(Rule(name.removesuffix(".tql"), str(path), decode_script(path.read_bytes())))
+        except OSError as error:
             raise ProgrammingError(f"{path}: this rule cannot be read: {error}") from None
     return rules
 
@@ -119,8 +130,9 @@ def _rows(
 def _check(rule: Rule, query: s.Query, units: Mapping[str, str], runs: int) -> None:
     if not rule.tag("message"):
         raise QueryError(query.span, "this rule has no message", "Add a line such as `# @message {name} is slow`.")
-    wanted = [name for name, _ in _FIELD.findall(rule.tag("message") + rule.tag("evidence"))] + ["run"] * (runs > 1)
-    if missing := [name for name in wanted if name not in units and (name != "run" or runs > 1)]:
+    wanted = [name for name, _ in _FIELD.findall(rule.tag("message") + rule.tag("evidence"))]
+    known = {*units, "run"} if runs == 1 else units
+    if missing := [name for name in [*wanted, "run"] if name not in known]:
         raise QueryError(query.span, f"this rule gives no column `{missing[0]}`", f"It gives: {', '.join(units)}.")
     if units.get("cost", "duration") != "duration":
         raise QueryError(query.span, "a rule's `cost` must be a duration")
@@ -140,14 +152,12 @@ def _finding(rule: Rule, row: Mapping[str, object], units: Mapping[str, str]) ->
         value = row[field[1]]
         if not isinstance(value, int | float | None):  # a log's text must never become part of a query
             raise ProgrammingError(f"{rule.file}: `@evidence` can take only numbers, and `{field[1]}` is not one")
-        return (
-            "null" if value is None else f"{value}{ {'duration': 'ns', 'size': 'B'}.get(units.get(field[1], ''), '') }"
-        )
+        return "null" if value is None else f"{value}{_BASE_UNITS.get(units.get(field[1], ''), '')}"
 
     def optional(part: re.Match[str]) -> str:
         return "" if any(row[name] is None for name, _ in _FIELD.findall(part[1])) else part[1]
 
-    message = _FIELD.sub(for_people, re.sub(r"\[([^\[\]]*\{[^\[\]]*)\]", optional, rule.tag("message")))
+    message = _FIELD.sub(for_people, _OPTIONAL.sub(optional, rule.tag("message")))
     query = _FIELD.sub(for_a_query, rule.tag("evidence")) or None
     run, cost = row["run"], row.get("cost")
     if not isinstance(run, int):

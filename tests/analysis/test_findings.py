@@ -3,6 +3,7 @@ import json
 import pytest
 
 import traceql
+from tests.readers.test_cudnn import ERROR, FORWARD, record, tensor
 from tests.traces import EXAMPLES, kernel, label, launch, op, step, write_trace
 from traceql.findings import RULES_VARIABLE
 
@@ -96,7 +97,34 @@ def test_compiling_again_and_again_outside_steps(connect, tmp_path, misses, rule
     assert list(findings(connect(tmp_path / "log"))) == rules
 
 
-def test_cudnn(connect, corpus):
+def search(batch):
+    return record("cudnnGetConvolutionForwardAlgorithm_v7", *tensor("x", [batch, 4, 8, 8]))
+
+
+TRAINING = record("cudnnBatchNormalizationForwardTraining", *tensor("x", [2, 4, 8, 8], 0x10))
+
+
+@pytest.mark.parametrize(
+    ("log", "expected"),
+    [
+        ("".join(search(batch) + FORWARD for batch in range(1, 5)), {}),
+        ((search(2) + FORWARD) * 4, {"algorithm_search": "4 times for 4 convolutions, with only 1 distinct set"}),
+        (FORWARD.replace("val=4096", f"val={100 << 20}"), {"outsized_workspace": "100.0MiB for 1.21KiB"}),
+        (TRAINING * 2, {"training_mode": "2 times"}),
+        (TRAINING + record("cudnnBatchNormalizationBackward"), {}),
+        (FORWARD + ERROR, {"errors": "1 error: cudnnConvolutionForward, CUDNN_STATUS_BAD_PARAM (size != "}),
+    ],
+    ids=["new shapes", "one shape", "workspace", "no backward pass", "training", "error"],
+)
+def test_cudnn(connect, tmp_path, log, expected):
+    (tmp_path / "log").write_text(log)
+    found = findings(connect(tmp_path / "log"))
+    assert found.keys() == expected.keys()
+    for rule, words in expected.items():
+        assert words in found[rule][0]
+
+
+def test_cudnn_in_the_corpus(connect, corpus):
     assert findings(connect(corpus / "founding" / "cudnn.txt")).keys() == {
         "algorithm_search",
         "outsized_workspace",
@@ -115,8 +143,8 @@ def test_let_names_do_not_change_the_rules(connect):
 
 @pytest.fixture
 def with_rule(connect, tmp_path, monkeypatch):
-    def load(script, name="mine"):
-        (tmp_path / f"{name}.tql").write_text(script)
+    def load(script, name="mine", encoding="utf-8"):
+        (tmp_path / f"{name}.tql").write_bytes(script.encode(encoding))
         monkeypatch.setenv(RULES_VARIABLE, str(tmp_path))
         events = [op("{run} [x]", 100, 1500), label("enumerate(DataLoader)#next", 2000, 5000)]
         return connect(write_trace(tmp_path / "trace.json", events))
@@ -133,6 +161,12 @@ def test_a_rule_of_ones_own(with_rule):
     assert logs.execute('findings where rule = "mine" show message, cost, query').fetchall() == [
         ("{run} [x] took 1.50ms, 50.0% of 1 call", 1_500_000, "ops where dur >= 1500000ns")
     ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+def test_a_rule_however_it_was_saved(with_rule, encoding):
+    logs = with_rule("# @message {times:op}\r\n#   in µs\r\nops show count as times\r\n", encoding=encoding)
+    assert logs.execute('findings where rule = "mine" show message').fetchall() == [("1 op in µs",)]
 
 
 def test_an_empty_file_turns_a_rule_off(with_rule):

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.traces import EXAMPLES
+from tests.traces import EXAMPLES, host, op, step, write_trace
 from traceql.engine.database import Database
 from traceql.summary import SCREEN_LINES, summary_lines
 
@@ -35,6 +35,19 @@ def test_a_race_is_not_called_ordered(ccv_log):
     text = "\n".join(summary(ccv_log([(0, [], [], [1]), (1, [], [1], [2])])))
     assert "1 race" in text
     assert "no races" not in text
+
+
+def test_a_sleeping_python_thread_is_not_where_the_time_went(tmp_path):
+    events = [step(1, 100, 100), op("mm", 110, 75), host("python_function", "wait", 100, 100, tid=2)]
+    assert summary(write_trace(tmp_path / "trace.json", events))[1:3] == [
+        "  steps    1 step, 100.0µs long",
+        "  host     mm 75.0%, the loop's own code 25.0%",
+    ]
+
+
+def test_what_the_compiler_runs_counts_as_compilation(tmp_path):
+    events = [op("backend_compile", 100, 80), op("fake_mm", 110, 60), op("mm", 200, 20)]
+    assert summary(write_trace(tmp_path / "trace.json", events))[1] == "  host     compilation 80.0%, mm 20.0%"
 
 
 def test_nothing_loaded():

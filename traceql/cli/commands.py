@@ -27,13 +27,8 @@ def run_command(options: Namespace, console: Console, reading: Reading) -> int:
             case "query":
                 _answer(session, options, reading, options.query, None)
             case "run":
-                _answer(
-                    session,
-                    options,
-                    reading,
-                    read_script(options.file),
-                    "stdin" if options.file == "-" else options.file,
-                )
+                file = "stdin" if options.file == "-" else options.file
+                _answer(session, options, reading, read_script(options.file), file)
             case "summary":
                 from traceql.summary import summary_lines
 

@@ -1,6 +1,5 @@
 """Reading a saved script, and writing a result so that it is there whole or not at all."""
 
-import codecs
 import gzip
 import os
 import shutil
@@ -13,12 +12,13 @@ from stat import S_ISREG
 
 from traceql.cli.console import Chunk
 from traceql.errors import OperationalError
+from traceql.language.parser import decode_script
 
 _LARGEST_SCRIPT = 16 << 20  # bytes
 
 
 def read_script(name: str) -> str:
-    """UTF-8 or UTF-16, with any line endings. Bytes that are neither are kept, for the parser to point at."""
+    """`-` is standard input."""
     try:
         with nullcontext(sys.stdin.buffer) if name == "-" else Path(os.path.expanduser(name)).open("rb") as file:
             data = file.read(_LARGEST_SCRIPT + 1)
@@ -26,17 +26,7 @@ def read_script(name: str) -> str:
         raise OperationalError(f"cannot read {name}: {error.strerror or error}") from None
     if len(data) > _LARGEST_SCRIPT:
         raise OperationalError(f"{name} is too large to be a file of statements. The logs come after that file.")
-    return _decoded(data)
-
-
-def _decoded(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    elif b"\0" in data[:2]:
-        text = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    else:
-        text = data.decode("utf-8-sig", "surrogateescape")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decode_script(data)
 
 
 def _is_stream(file: Path) -> bool:

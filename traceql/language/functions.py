@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from traceql.formatting import counted
 from traceql.language import operands, operators, relations, sql, types, unknowns
 from traceql.language import syntax as s
 from traceql.language.diagnostics import QueryError
@@ -116,7 +117,7 @@ FUNCTIONS = {
 
 def check_arguments(call: s.Call, allowed: range, example: str) -> None:
     if len(call.arguments) not in allowed:
-        problem = f"`{call.name}` cannot take {len(call.arguments)} value{'s' * (len(call.arguments) != 1)}"
+        problem = f"`{call.name}` cannot take {counted(len(call.arguments), 'value')}"
         raise QueryError(call.span, problem, f"It is written `{example}`.")
 
 

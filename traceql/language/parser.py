@@ -1,5 +1,6 @@
 """Text to syntax tree."""
 
+import json
 import re
 from contextlib import suppress
 from functools import cache
@@ -26,6 +27,13 @@ def grammar() -> Lark:
     with suppress(OSError):
         tables = str(user_cache_path("traceql", ensure_exists=True) / "grammar.pickle")
     return Lark(grammar_text(), start="script", parser="lalr", propagate_positions=True, cache=tables)
+
+
+def decode_script(data: bytes) -> str:
+    """UTF-8 or UTF-16, with any line endings. Bytes that are neither are kept, for `parse` to point at."""
+    encoding = json.detect_encoding(data)
+    text = data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse(script: str, values: Values = None, file: str | None = None) -> list[s.Statement]:

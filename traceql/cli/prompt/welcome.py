@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from traceql.engine.database import Database
-from traceql.formatting import counted, format_value, printable
+from traceql.formatting import printable
 from traceql.output.text import Paint
+from traceql.summary import about
 
 _MOST_RUNS = 5
 # A view, a column of it that must have values, and a query that then suits. The most telling come first.
@@ -29,10 +30,7 @@ def loaded_lines(database: Database, first: int = 0) -> Iterator[str]:
     """A line for each run from the `first` on."""
     runs = database.runs[first:]
     for run in runs[:_MOST_RUNS]:
-        parts = [run.format, counted(sum(recording.size for recording in run.recordings), "event")]
-        parts += [counted(run.ranks, "rank")] * (run.ranks > 1)
-        parts.append(format_value(run.extent[1] - run.extent[0], "duration") if run.extent else "no clock")
-        yield f"run {run.number}  {printable(run.label)}: {', '.join(parts)}"
+        yield f"run {run.number}  {printable(run.label)}: {about(run)}"
     if len(runs) > _MOST_RUNS:
         yield f"and {len(runs) - _MOST_RUNS:,} more, which `runs` lists"
 
