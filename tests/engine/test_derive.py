@@ -80,6 +80,8 @@ def test_what_a_run_does_not_record_is_null(ask):
         ("void at::native::fill<4, at::F<float>>(int, float*)", "at::native::fill"),
         ("void a::(anonymous namespace)::b<(bool)1>(int) const", "a::b"),
         ("std::enable_if<!(false), void>::type gemv::kernel<int>(Params)", "gemv::kernel"),
+        ("std::enable_if<(((8)>(0)))&&a<b>::c, void>::type fused::norm<b, 8>(b*, int)", "fused::norm"),
+        ("void shift<((1)<<(3))>(std::array<char*, 2ul>)", "shift"),
         ("ncclKernel_AllReduce(ncclDevComm*, unsigned long)", "ncclKernel_AllReduce"),
         ("void cut::off<float, at::", "cut::off"),
         ("fused kernel 3", "fused kernel 3"),

@@ -46,10 +46,12 @@ def short_names(recording: Recording) -> dict[str, Column]:
 
 def _shorten(name: str) -> str:
     """`void at::native::fill<4, float>(int, float*)` is `at::native::fill`."""
-    kept, depth = "", 0
+    kept, angles, rounds = "", 0, 0
     for part in _BRACKETS.findall(name):
-        depth += (part in "<(") - (part in ">)")
-        if depth == 0 and part not in (">", ")", "(anonymous namespace)::"):
+        rounds += (part == "(") - (part == ")")
+        if not rounds:  # within round brackets, < and > may be comparisons
+            angles += (part == "<") - (part == ">")
+        if not rounds and not angles and part not in (">", ")", "(anonymous namespace)::"):
             kept += part
     kept = kept.strip().removesuffix(" const")
     is_signature = re.search(r"[\w>][<(]", name) or name.startswith("void ")

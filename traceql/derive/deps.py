@@ -16,7 +16,7 @@ def dependencies(recording: Recording) -> dict[str, pa.Table]:
     launched = np.flatnonzero(launch >= 0)
     parts = [_edges("stream", *stream_order(recording)), _edges("launch", launch[launched], launched), stated]
     if recording.has("tensors") and recording.has("line"):  # traces state their data edges, or have no addresses
-        parts.append(_edges("data", *_handed_on(recording["tensors"]), inferred=True))
+        parts.append(_edges("data", *_handed_on(recording), inferred=True))
     table = pa.concat_tables(parts).unify_dictionaries()
     return {"_deps": table.take(np.argsort(ints(table["dst"]), kind="stable"))}
 
@@ -33,8 +33,8 @@ def _edges(kind: str, src: Ints, dst: Ints, inferred: bool = False) -> pa.Table:
     )
 
 
-def _handed_on(tensors: pa.Table) -> tuple[Ints, Ints]:
-    src, dst = last_writers(tensors), ints(tensors["op"])
+def _handed_on(recording: Recording) -> tuple[Ints, Ints]:
+    src, dst = last_writers(recording), ints(recording["tensors"]["op"])
     pairs = np.sort(dst[src >= 0].astype(np.int64) << 32 | src[src >= 0])
     pairs = pairs[np.diff(pairs, prepend=-1) != 0]
     return pairs & 0xFFFFFFFF, pairs >> 32

@@ -13,7 +13,7 @@ from traceql.model.spool import keep
 def tensor_uses(recording: Recording) -> dict[str, pa.Table]:
     tensors = recording["tensors"]
     op, written = keep(ints(tensors["op"])), is_written(tensors)
-    writers = keep(last_writers(tensors))
+    writers = keep(last_writers(recording))
     slots = np.zeros((2, recording.size), np.int32)
     parts = [(rows, tensors[rows]) for rows in stretches(len(tensors))]
     for rows, part in parts:
@@ -44,17 +44,21 @@ def is_written(tensors: pa.Table) -> Mask:
     return np.array([word == "out" for word in role.dictionary.to_pylist()] + [False])[ints(role)]
 
 
-def last_writers(tensors: pa.Table) -> Ints:
-    """For each input, the last event before its own to write the same address; otherwise -1."""
+def last_writers(recording: Recording) -> Ints:
+    """For each input, the last event of its process to write the same address before it; otherwise -1."""
+    tensors = recording["tensors"]
     writers = np.full(len(tensors), -1, np.int32)
     if tensors["address"].null_count == len(tensors):
         return writers
     address, written = ints(tensors["address"], 0), is_written(tensors)
     rows = np.flatnonzero(address)
-    rows = rows[np.argsort(address[rows], kind="stable")]
+    op = ints(tensors["op"])
+    process = ints(recording["process"])[op]
+    rows = rows[np.lexsort((address[rows], process[rows]))]
     last = np.maximum.accumulate(np.where(written[rows], np.arange(len(rows)), -1))
-    found = (last >= 0) & (address[rows[last]] == address[rows]) & ~written[rows]
-    writers[rows[found]] = ints(tensors["op"])[rows[last[found]]]
+    writer = rows[last]
+    found = (last >= 0) & (address[writer] == address[rows]) & (process[writer] == process[rows]) & ~written[rows]
+    writers[rows[found]] = op[writer[found]]
     return writers
 
 
