@@ -426,3 +426,23 @@ def test_corpus_copies_equal_their_origins(corpus, made, origin):
     paths = (corpus / f"logs/cudnn/{name}.log" for name in (f"made_{made}", f"run_{origin}"))
     copy, original = (everything(read(Source(path, path.name))[0]) for path in paths)
     assert copy == original
+
+
+def test_the_footer_as_the_manual_prints_it(connect, tmp_path):
+    footer = "Process: 21, Thread: 22, cudnn_handle: 0x5510, cudnn_stream: 0x5520."
+    (tmp_path / "log").write_text(re.sub("Process=.*", footer, FORWARD))
+    database = connect(tmp_path / "log")
+    assert database.execute("ops show process, thread, device, stream, args.handle").fetchall() == [
+        ("21", "22", None, 0x5520, "0x5510")
+    ]
+    assert database.execute("problems").fetchall() == []
+
+
+def test_processes_do_not_share_addresses(connect, tmp_path):
+    def call(process, x, y):
+        return record("cudnnActivationForward", *tensor("x", X, x), *tensor("y", X, y), process=process, context=HANDLE)
+
+    (tmp_path / "log").write_text(call(1, 0x10, 0x20) + call(2, 0x20, 0x20) + call(1, 0x20, 0x30))
+    database = connect(tmp_path / "log")
+    assert database.execute("tensors where role = 'in' show producer").fetchall() == [(None,), (None,), (0,)]
+    assert database.execute("deps where kind = 'data' show src.id, dst.id").fetchall() == [(0, 2)]

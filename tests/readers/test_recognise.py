@@ -1,6 +1,8 @@
 """Telling formats apart, and reading a text log the same however it was wrapped, mixed or damaged."""
 
+import gzip
 import random
+import shutil
 from itertools import zip_longest
 
 import pytest
@@ -189,3 +191,32 @@ def test_a_damaged_log_loads_or_is_refused(save, format):
             assert all(parent is None or parent < row for row, parent in enumerate(found["parent"]))
             assert all(dur is None or dur >= 0 for dur in found["dur"])
     assert loaded > 10
+
+
+@pytest.mark.parametrize(("packing", "word"), [("zip", "zip"), ("tar", "tar"), ("gztar", "tar")])
+def test_an_archive_is_not_taken_for_the_logs_in_it(save, tmp_path, packing, word):
+    save(LOGS["ccv"])
+    archive = tmp_path / shutil.make_archive(str(tmp_path / "logs"), packing, tmp_path, "log")
+    with pytest.raises(NotALogError, match=f"is a {word} archive"):
+        recognise(Source(archive, archive.name))
+
+
+def test_other_containers_say_what_to_do(save):
+    with pytest.raises(NotALogError, match="compressed twice"):
+        recognise(save(gzip.compress(gzip.compress(LOGS["ccv"].encode()))))
+    with pytest.raises(NotALogError, match="nsys export"):
+        recognise(save("NVIDIA Tegra Profiler Report 2026"))
+
+
+@pytest.mark.parametrize("filling", [bytes, random.Random(0).randbytes])
+def test_binary_data_is_searched_only_so_far(save, monkeypatch, filling):
+    source = save(filling(1 << 20) + b"\n" + LOGS["ccv"].encode())
+    assert recognise(source) == "ccv"
+    monkeypatch.setattr("traceql.readers.MAX_BINARY", 1 << 19)
+    with pytest.raises(NotALogError, match="is binary data"):
+        recognise(source)
+
+
+def test_a_message_is_named_by_its_first_line_whatever_ends_it(save):
+    (run,) = read(save(f"{LOGS['exla']}Expected: 2\n".replace("\n", "\r")))
+    assert run["name"].to_pylist()[-1] == "low on memory"

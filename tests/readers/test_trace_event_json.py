@@ -2,12 +2,15 @@
 
 import json
 import random
+import tracemalloc
 
 import pytest
 
 from tests.readers.trace_event_logs import everything, problems, rows, x
 from tests.readers.trace_event_logs import load as load_
 from traceql.errors import LogError
+from traceql.readers import read
+from traceql.readers.source import Source
 
 EVENTS = [
     x("outer {", 10, 30, args={"name": "a", "dims": [[1, 2], []], "note": '}, {"ph": "X"'}),
@@ -228,3 +231,27 @@ def test_corruption_gives_one_answer_at_any_block_size(tmp_path, seed):
         data[place : place + chance.randrange(3)] = bytes([chance.choice(b'"{}[],:\\\n\xff')])
     small, large = ([everything(one) for one in load_(tmp_path, bytes(data), size)] for size in (60, 1 << 22))
     assert small == large
+
+
+def test_indentation_that_a_web_page_made_hard(tmp_path):
+    text = json.dumps({"traceEvents": [x("a b", 1, 2)]}, indent=2).replace("  ", "\N{NO-BREAK SPACE} ")
+    (run,) = load_(tmp_path, text)
+    assert (rows(run, "name", "dur"), problems(run)) == ([("a b", 2000)], [])
+
+
+def test_an_event_that_is_too_long_is_skipped(tmp_path):
+    (run,) = load_(tmp_path, [x("a", 1, 1), x("long" * (5 << 20), 2, 1), x("b", 3, 1)])
+    assert rows(run, "name") == [("a",), ("b",)]
+    assert problems(run) == [(1, "error", "skipped an event that is over 16 MiB long")]
+
+
+def test_other_output_before_a_trace_is_not_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr("traceql.readers.trace_event.container._LONGEST_HEADER", 1000)
+    text = ('{"loss": "' + "9" * 4000 + '", "id": [{"id": 1}]}\n') * 4000 + json.dumps([x("a", 1, 1)])
+    load_(tmp_path, text[-10_000:])  # so that imports are not counted
+    (tmp_path / "long").write_text(text)
+    tracemalloc.start()
+    (run,) = read(Source(tmp_path / "long", "long", 1 << 16), "trace_event")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (run.size, peak < len(text) / 2) == (1, True)

@@ -49,6 +49,15 @@ _QUOTING_NAME = re.compile(
     r"|js|ts|jl|rs|go|java|swift|sh|sql|tql|toml|ya?ml|patch|diff))$",
     re.IGNORECASE,
 )
+# Files that hold a log, or a part of one in plain text, and cannot be read as they are.
+_CONTAINERS = {
+    rb"PK\x03\x04": "is a zip archive; if it holds logs, unpack it first",
+    rb"(?s).{257}ustar(?:\x0000|  \x00)": "is a tar archive; if it holds logs, unpack it first",
+    rb"\x1f\x8b\x08": "is compressed twice; unpack it first",
+    rb"NVIDIA Tegra Profiler Report": "is an Nsight Systems report; load what `nsys export --type sqlite` makes of it",
+}
+_CONTROLS = bytes([*range(7), *range(14, 27), *range(28, 32)])  # a tenth of random bytes; no terminal is sent them
+MAX_BINARY = 16 << 20  # before the first record, so that a checkpoint beside the logs is not searched to its end
 _SCAN_SIZE = 256 << 10
 _LONGEST_SIGNATURE = 256
 
@@ -56,11 +65,15 @@ _LONGEST_SIGNATURE = 256
 def recognise(source: Source) -> str:
     """The format whose signature comes first, however much other output stands before it."""
     hints = {name: format.hint for name, format in FORMATS.items() if format.hint}
-    hinted, window = None, b""
+    hinted, window, binary = None, b"", 0
     with closing(_windows(source, _SCAN_SIZE)) as windows:  # type: ignore[type-var]
         for number, window in enumerate(windows):
+            if not number:
+                _refuse_container(source, window)
             if found := _first_match(window, _SIGNATURES, not number):
                 break
+            if (binary := binary + len(window) * _is_binary(window)) > MAX_BINARY:
+                raise NotALogError(f"{source.name} is binary data in a format that is not known. {READABLE}")
             hinted = hinted or _first_match(window, hints, not number)
         else:
             found = hinted
@@ -73,6 +86,17 @@ def recognise(source: Source) -> str:
             f"to read it as a log, use --reader {name}"
         )
     return name
+
+
+def _refuse_container(source: Source, start: bytes) -> None:
+    for magic, reason in _CONTAINERS.items():
+        if re.match(magic, start):
+            raise NotALogError(f"{source.name} {reason}")
+
+
+def _is_binary(window: bytes) -> bool:
+    sample = window[::61]
+    return len(sample.translate(None, _CONTROLS)) < 0.99 * len(sample)
 
 
 def read(source: Source, reader: str | None = None) -> list[Recording]:

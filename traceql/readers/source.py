@@ -37,7 +37,7 @@ class Source:
             decode = None
             # An encoding shows in the first four bytes.
             for data in self._read(raw, stream, max(size or self.block_size, 4)):
-                if not total and (encoding := json.detect_encoding(data)) != "utf-8":
+                if not total and (encoding := _encoding(data)) != "utf-8":
                     decode = codecs.getincrementaldecoder(encoding)("replace").decode
                 total += len(data)
                 if total > max(_ALWAYS_ALLOWED, on_disk * MAX_EXPANSION):
@@ -85,3 +85,9 @@ class Source:
                 yield b"".join(parts)
             if wanted > 0:
                 return
+
+
+def _encoding(start: bytes) -> str:
+    """Zero bytes give away UTF-16 that has no mark, but binary files and logs that were rotated open with them too."""
+    encoding = json.detect_encoding(start)
+    return "utf-8" if encoding.endswith(("-le", "-be")) and "\0" in start[:64].decode(encoding, "ignore") else encoding

@@ -137,7 +137,7 @@ def _stated_columns(log: Scan, records: Records, events: Ints, ends: Ints) -> di
 
 def _streams(log: Scan, records: Records, events: Ints) -> Column:
     """`StreamId=NULL` means that the call has no handle; the default stream is `(nil)` or zeros."""
-    label = r"(?:StreamId(?:=|: )| stream=)"
+    label = r"(?:StreamId(?:=|: )|cudnn_stream: | stream=)"
     lines = np.where(records.footer >= 0, records.footer, records.first)[events]
     stated = log.having(f"{label}[^N]", Line.FOOTER, Line.LT)[log.codes[lines]]
     return nullable(log.pointers_after(label, lines).view(np.int64), stated)

@@ -57,7 +57,7 @@ def _remarks(lines: list[str]) -> Iterator[Parameter]:
         yield Parameter("status", value=reasons[0][1])
         yield Parameter("reason", value=reasons[0][2])
         yield Parameter("reasons", value=[{"status": found[1], "reason": found[2]} for found in reasons])
-    if handle := re.search(rf"Handle\D*?(?:0x)*{POINTER}(\d+)", lines[-1].partition("StreamId")[0]):
+    if handle := re.search(rf"(?:H|cudnn_h)andle[^\d,]*?(?:0x)*{POINTER}(\d+)", lines[-1].partition("StreamId")[0]):
         yield Parameter("handle", value=Pointer(int(handle[1])))
     if mode := re.search(r"MathMode=(.+)", lines[-1]):
         yield Parameter("mathMode", value=mode[1])

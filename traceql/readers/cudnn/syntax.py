@@ -30,7 +30,7 @@ _FORMS = {
     r'(?:.*;|POINTER \(IN HEX:\S*\)|[^\s|"\\]+(?: \| [A-Z][\w()]+)*)|type=[\w *]+:)',
     Line.REASON: r"(?:Error|Warning|Info): CUDNN_STATUS_\w+; Reason:.*",
     Line.TIME: r"Time: 0000-00-00T00:00:00",
-    Line.FOOTER: r"Process(?:=|: )\d+[;,] Thread(?:=|: )\d+[;,] GPU(?:=|: )\w+[;,] Handle(?:=|: )"
+    Line.FOOTER: r"Process(?:=|: )\d+[;,] Thread(?:=|: )\d+[;,] (?:GPU(?:=|: )\w+[;,] H|cudnn_h)andle(?:=|: )"
     r"(?:[^.]*\.|POINTER \(IN HEX:\S*\)(?:; StreamId=[^;]*; MathMode=\w+(?: ?\| ?[A-Z]\w+)*)?)",
     Line.LT: r"\[(?:cublasLt|HIPBLASLT)\](?:\[\d+\])?\[[A-Za-z]+\]\[[\w:]+\].*",
     Line.FILLER: r"COMPILED WITH:|Info: Traceback contains|└ @ ",
@@ -48,7 +48,7 @@ LINE_START = rf"[IWEiwe]![ P]|(?:\[[-\d :]{{19}}\])?{_LT_START}|\r"
 HEADER = (
     r"^(?:(?P<level>[IWE])!)?.*?(?P<library>[Cc]uDNN|cuBLAS) \(v(?P<version>[\d. ]+)\) function [^(]*?(?P<name>\w+)\("
 )
-FOOTER = r"Process(?:=|: )(?P<process>\d+)[;,] Thread(?:=|: )(?P<thread>\d+)[;,] GPU(?:=|: )(?P<device>\d{1,9})?"
+FOOTER = r"Process(?:=|: )(?P<process>\d+)[;,] Thread(?:=|: )(?P<thread>\d+)[;,] (?:GPU(?:=|: )(?P<device>\d{1,9}))?"
 LT = r"\[(?P<library>cublasLt|HIPBLASLT)\](?:\[(?P<thread>\d+)\])?\[(?P<level>\w+)\]\[(?P<name>[\w:]+)\]"
 
 

@@ -71,11 +71,12 @@ def lift_clocks(data: Bytes) -> tuple[Ints, Ints]:
 def lift_pointers(data: Bytes) -> tuple[Ints, Pointers]:
     """Where the pointers stand, and their values. A null pointer is left as it is.
 
-    They are `=0x7f..`, `=0X7F..`, cuBLAS's `HEX:0x0x7f..`, and on Windows 16 digits in place of `0x7f..`.
+    They are `=0x7f..`, `=0X7F..`, `: 0x7f..`, cuBLAS's `HEX:0x0x7f..`, and on Windows 16 digits in place of `0x7f..`.
     """
     at = np.flatnonzero((data | 0x20) == ord("x")) + 1
     at = at[data[at - 2] == ord("0")]
-    at = at[(data[at - 3] == ord("=")) | (data[at - 3] == ord("x")) | _holds(data, at - 4, b"X:")]
+    before = data[at - 3]
+    at = at[(before == ord("=")) | (before == ord("x")) | _holds(data, at - 4, b"X:") | _holds(data, at - 4, b": ")]
     bare = np.flatnonzero((data[:-2] == ord("=")) & (data[1:-1] == ord("0")) & (data[2:] == ord("0"))) + 1
     if len(bare):
         at = np.sort(np.concatenate([at, bare]))

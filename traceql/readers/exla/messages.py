@@ -76,7 +76,7 @@ class Messages:
 
         function = pc.coalesce(extract(fields["key"], _FUNCTION)["function"], fields["key"])
         name = pc.if_else(self.form == Form.COMPILATION, function, fields["name"])
-        first_line = pc.list_element(pc.split_pattern(self.body, "\n", max_splits=1), 0)
+        first_line = pc.list_element(pc.split_pattern_regex(self.body, "[\r\n]", max_splits=1), 0)
         name = pc.if_else(self.form == Form.MESSAGE, first_line, name)
         names = pa.concat_arrays([name, function]).dictionary_encode()
         self.names = names.dictionary

@@ -37,6 +37,7 @@ def read(source: Source) -> list[Recording]:
     try:
         for piece in pieces(unwrapped(source)):
             container.add(piece)
+            piece.between = []  # there may be gigabytes of other output
             kept.append(piece)
     except TooDeepError:
         raise LogError(f"{source.name} has JSON that is nested more than {MAX_NESTING} levels deep") from None

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from traceql.readers.trace_event.pieces import Piece
+from traceql.readers.trace_event.repair import MAX_EVENT
 from traceql.readers.trace_event.sifting import Note
 
 _MOST_ALIKE = 1000  # rows of `problems` with one message
@@ -221,7 +222,8 @@ def _read_stray(text: str, start: int, line: int, document: Document) -> int:
     if found := _decode(text, start):
         document.tally["unusable" if found[0] else "empty"] += 1
         if found[0]:
-            document.report("error", 'skipped an event that has no "ph"', line)
+            fault = f"is over {MAX_EVENT >> 20} MiB long" if found[1] - start > MAX_EVENT else 'has no "ph"'
+            document.report("error", f"skipped an event that {fault}", line)
         return found[1]
     document.tally["unusable"] += 1
     document.report("error", _LOST, line)

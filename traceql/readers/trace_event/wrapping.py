@@ -9,6 +9,7 @@ from traceql.readers.lines import line_blocks
 from traceql.readers.source import Source
 
 _SAMPLE = 16 << 10
+_HARD_SPACE = "\N{NO-BREAK SPACE}".encode()
 _COLOUR = re.compile(rb"\x1b\[[\d;]*[mK]")
 
 
@@ -27,6 +28,8 @@ def unwrapped(source: Source) -> Iterator[bytes]:
         patterns.append((re.compile(_like(after) + rb"(?=[ \t\r]*(?:\n|\Z))"), b""))
     if coloured:
         patterns.insert(0, (_COLOUR, b""))
+    if re.search(rb"\n *" + _HARD_SPACE, sample):  # how a web page keeps indentation
+        patterns.append((re.compile(_HARD_SPACE), b" "))
     if not patterns:
         yield from source.chunks()
         return
