@@ -71,6 +71,16 @@ def test_costs(connect, tmp_path, events, costs):
     assert {rule: cost for rule, (_, cost) in found.items()} == costs
 
 
+def test_one_compilation_is_not_a_change_in_every_step(connect, tmp_path):
+    def run(name, length, *more):
+        events = [each for n in (1, 2, 3) for each in (step(n, n * 10_000, length), op("mm", n * 10_000, 100))]
+        return write_trace(tmp_path / name, [*events, *more])
+
+    compiling = op("backend_compile", 30_200, 8000), op("fake_mm", 30_300, 3000)
+    logs = connect(run("before.json", 9000), run("after.json", 9900, *compiling))
+    assert logs.execute('findings where rule = "changed_step" and message ~ "compile|fake_mm"').fetchall() == []
+
+
 def test_ranks_that_take_turns_are_no_stragglers(ask):
     def rank(number):
         lengths = [10 if n % 2 == number else 500 for n in range(10)]
