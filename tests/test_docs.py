@@ -1,4 +1,4 @@
-"""Runs every `tql` block of the README and the docs.
+"""Runs every `tql` block of the README and the docs, and follows their links.
 
 A block's first line is a comment that names its logs under examples/logs. A `text` block straight after it is its exact
 output, or its error. TRACEQL_REWRITE=1 rewrites those; add `-k NAME` for one page alone.
@@ -15,9 +15,8 @@ from tests.traces import EXAMPLES, ROOT
 from traceql.output.table import render_table
 
 EXAMPLE = re.compile(r"^```tql\n(?P<script>.*?)^```\n(?:\s*```text\n(?P<output>.*?)^```$)?", re.MULTILINE | re.DOTALL)
-PAGES = [
-    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if "```tql" in page.read_text("utf-8")
-]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [page for page in MANUAL if "```tql" in page.read_text("utf-8")]
 
 
 def output_of(example):
@@ -49,6 +48,25 @@ def test_examples(page):
     if os.environ.get("TRACEQL_REWRITE"):
         page.write_text(fresh, "utf-8")
     assert page.read_text("utf-8") == fresh
+
+
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+
+
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_resolve():
+    broken = []
+    for page in MANUAL:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append((page.name, file, anchor))
+    assert broken == []
 
 
 def test_the_view_reference_is_current():
