@@ -228,3 +228,10 @@ def test_corpus(corpus, name):
     assert entries + odd == sum(content.count(level) for level in (b" [debug] ", b" [info] ", b" [warning] "))
     assert progress == content.count(b"Batch: ")
     assert [run.truncated for run in runs[-1:]] == [name.startswith("founding")]
+
+
+@pytest.mark.parametrize(("last", "kept"), [("12", []), ("12.", []), ("12.34", []), ("12.3400000", [12.34])])
+def test_a_value_that_is_cut_off_is_left_out(load, last, kept):
+    (run,) = load("Epoch: 0, Batch: 0, n: 1 loss: 0.5000000", f"Epoch: 0, Batch: 50, n: 2 loss: {last}")
+    assert run["metrics"]["value"].to_pylist() == [1, 0.5, 2, *kept]
+    assert (run.truncated, len(run["problems"])) == (not kept, 1 - len(kept))

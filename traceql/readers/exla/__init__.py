@@ -10,11 +10,11 @@ from traceql.model.schema import Feature
 from traceql.readers.exla.entries import scan
 from traceql.readers.exla.events import Events
 from traceql.readers.exla.messages import ERROR, WARNING, Form, Messages
-from traceql.readers.exla.progress import metrics
+from traceql.readers.exla.progress import metrics, without_cut_value
 from traceql.readers.exla.runs import Entries, split_runs
 from traceql.readers.source import Source
 from traceql.readers.text.deferring import defer_to_methods
-from traceql.readers.text.problems import in_line_order, odd_lines, pass_over
+from traceql.readers.text.problems import in_line_order, odd_lines, pass_over, warnings
 from traceql.readers.text.scanning import scan_log
 from traceql.readers.text.strings import join, matches
 from traceql.readers.text.wrapping import by_rank, trimmed, unwrapped
@@ -76,5 +76,8 @@ def _recording(run: Entries, rank: int | None) -> Recording:
         defer_to_methods(recording, events, ["thread"])
     if len(progress):
         texts = run.progress()
+        if run.form[-1] == Form.PROGRESS and (sound := without_cut_value(texts)) is not None:
+            texts, recording.truncated = sound, True
+            recording.report(warnings(run.line[-1:], "the last value is cut off, and is left out"))
         recording.defer(["metrics"], lambda _: {"metrics": metrics(texts)})
     return recording

@@ -1,10 +1,12 @@
 """Axon's progress text: `Epoch: 0, Batch: 50, loss: 0.53 mean abs error: 0.42`, with no epoch when evaluating."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from traceql.model.columns import Column, Ints, known, links
+from traceql.model.columns import Column, Ints, known, links, whole
 from traceql.readers.text.strings import extract, flatten, integers
 
 _PLACE = r"^(?:Epoch: (?P<epoch>\d+), +)?Batch: (?P<batch>\d+),"
@@ -23,6 +25,18 @@ def restarts(texts: Column) -> Ints:
     epoch, batch = places(texts)
     training = np.flatnonzero(epoch >= 0)
     return training[1:][np.diff((epoch << 32 | batch)[training]) <= 0]
+
+
+def without_cut_value(texts: Column) -> Column | None:
+    """Progress text ends with no line break, so a cut shows only in a last value that has lost some of its decimals."""
+    if len(texts) < 2:
+        return None
+    before, last = texts[-2:].to_pylist()
+    start, _, value = last.rpartition(": ")
+    name = start.rpartition(" ")[2]
+    if re.fullmatch(r"-?\d+(\.\d{0,6})?", value) and re.search(rf" {re.escape(name)}: +-?\d+\.\d{{7}}\b", before):
+        return pa.concat_arrays([whole(texts[:-1]), pa.array([start], texts.type)])
+    return None
 
 
 def metrics(texts: Column) -> pa.Table:
