@@ -13,8 +13,8 @@ from traceql.language.catalog import VIEWS, View
 
 @cache
 def words_in(text: str) -> frozenset[str]:
-    """Every name in SQL of our own, which has no quoted name with odd characters."""
-    return frozenset(re.findall(r"[a-z_]\w*", re.sub(r"--.*|'[^']*'", "", text).lower()))
+    """Every name that SQL of our own uses, as opposed to gives with `as`. It has no name with odd characters."""
+    return frozenset(re.findall(r"[a-z_]\w*", re.sub(r"--.*|'[^']*'|\bas +\w+", "", text.lower())))
 
 
 def needed_views(words: Iterable[str]) -> tuple[list[View], set[str]]:
