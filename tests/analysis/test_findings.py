@@ -3,7 +3,7 @@ import json
 import pytest
 
 import traceql
-from tests.readers.test_cudnn import ERROR, FORWARD, record, tensor
+from tests.readers.cudnn_logs import ERROR, FORWARD, record, tensor
 from tests.traces import EXAMPLES, kernel, label, launch, op, step, write_trace
 from traceql.findings import RULES_VARIABLE
 
