@@ -50,6 +50,7 @@ def main() -> NoReturn:
 def _tune(options: Namespace) -> None:
     """Settings of the whole process, which the library must leave alone."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for each core, and use none
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "0")  # Arrow's allocator would sit on what the readers have freed
     if not getattr(options, "scheduler", None):  # Dask may need it
         sys.meta_path.insert(0, _NoPandas())
     gc.set_threshold(500_000)  # importing makes many objects, and no garbage
