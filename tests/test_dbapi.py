@@ -53,6 +53,15 @@ def test_args_come_back_as_the_log_had_them(db):
     assert db.execute("ops limit 1 show args").fetchone() == ({"shape": [2, 3], "mixed": 1},)
 
 
+def test_a_query_that_is_asked_again_sees_new_values_names_and_runs(db):
+    values = [db.execute("runs show ? as x", [value]).fetchone()[0] for value in (1, 1.0, True, 1)]
+    assert list(map(type, values)) == [int, float, bool, int]
+    assert db.execute("let picked = ops; picked show count").fetchall() == [(3,)]
+    assert db.execute("let picked = ops limit 1; picked show count").fetchall() == [(1,)]
+    db.load(EXAMPLES / "ccv.log")
+    assert db.execute("picked show count").fetchall() == [(1, 1)]
+
+
 def test_description(db):
     name, dur = db.execute("ops where false show name, dur").description
     assert (name[:2], dur[:2]) == (("name", traceql.STRING), ("dur", traceql.NUMBER))

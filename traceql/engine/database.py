@@ -3,7 +3,8 @@
 import re
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -26,6 +27,18 @@ from traceql.language.parameters import Values
 from traceql.language.parser import parse
 from traceql.language.plan import Output, Plan
 from traceql.result import Result
+
+_PREPARED = 64  # queries whose SQL is kept for when they are asked again
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """Equal trees can be different queries, since 1 == 1.0 == True, so `key` spells the query out."""
+
+    key: str
+    query: s.Query = field(compare=False)
+    names: Mapping[str, Named] = field(compare=False)  # held, so that no other takes its id
+    event_columns: Sequence[str] = field(compare=False)
 
 
 class Database:
@@ -91,12 +104,19 @@ class Database:
 
     def query(self, query: s.Query, names: Mapping[str, Named], event_columns: Sequence[str] = ()) -> Result:
         """Answer a query that sees these `let` names."""
-        plan = compile_query(query, self.dataset, names, event_columns)
-        text, words = self.dataset.translate(plan)
-        self.dataset.expect(words)
-        said = notes.unrecorded(self.dataset, plan.leans)
+        prepared = self.dataset.remember("prepared", lambda: lru_cache(_PREPARED)(self._prepare))
+        plan, text, words, said = prepared(
+            _Asked(f"{query.span.text} {query!r} {id(names)} {event_columns}", query, names, event_columns)
+        )
         batches = self.dataset.batches(text, words, plan.values)
         return _started(_labelled(batches, plan.outputs), said, plan.chart)
+
+    def _prepare(self, asked: _Asked) -> tuple[Plan, str, set[str], list[str]]:
+        """A query's plan, its SQL with the words in that, and its notes. They hold until more is loaded."""
+        plan = compile_query(asked.query, self.dataset, asked.names, asked.event_columns)
+        text, words = self.dataset.translate(plan)
+        self.dataset.expect(words)
+        return plan, text, words, notes.unrecorded(self.dataset, plan.leans)
 
     def interrupt(self) -> None:
         self.dataset.sandbox.interrupt()
