@@ -29,7 +29,9 @@ def directions(descriptions: Labels) -> Labels:
 def calls_with(trace: Trace, key: str, correlations: Ints, times: Ints) -> Ints:
     """The call that has each correlation under `key`; else -1. Joined traces reuse them, hence the times."""
     calls = trace.of_kind(Kind.CALL)
-    return pick(calls, nearest(trace.integers(calls, key), keep(trace.clock[calls]), correlations, times))
+    if key not in trace.correlations:
+        trace.correlations[key] = trace.integers(calls, key)
+    return pick(calls, nearest(trace.correlations[key], keep(trace.clock[calls]), correlations, times))
 
 
 def launches(trace: Trace, key: str) -> Ints:

@@ -40,6 +40,7 @@ class Trace:
         self.threaded = True
         self.repeated_flows = ""  # a pattern for the categories of flows that say nothing new
         self.features: set[Feature] = set()
+        self.correlations: dict[str, Ints] = {}  # those of the calls, by key; launches and waits all look them up
         self.edges: list[Edges] = []
         self.passes: list[tuple[Iterable[str], Pass]] = []
 
