@@ -136,7 +136,7 @@ def _fields(log: Scan, first: Ints, last: Ints) -> dict[str, Words]:
 
 def _completed(process: Words, thread: Words) -> Words:
     """cuBLASLt prints only a thread's id. A main thread has that of its process; cuDNN's footers tell of others."""
-    owner = np.append(ints(pc.index_in(thread.words, process.words)), -1)
+    owner = np.append(ints(pc.index_in(thread.words, process.words)), [-1])
     stated = process.codes >= 0
     owner[thread.codes[stated]] = process.codes[stated]
     return Words(np.where(stated, process.codes, owner[thread.codes]), process.words)

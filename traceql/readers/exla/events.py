@@ -82,7 +82,7 @@ class Events:
 
     @cached_property
     def _last_stages(self) -> Ints:
-        return self.stages[np.append(self._first_stage, len(self.stages))[1:] - 1]
+        return self.stages[np.append(self._first_stage, [len(self.stages)])[1:] - 1]
 
     @cached_property
     def _time(self) -> Ints:

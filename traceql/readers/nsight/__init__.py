@@ -72,7 +72,7 @@ def _directions(recording: Recording) -> dict[str, Column]:
     names = recording["name"]
     words = pc.replace_substring_regex(names.dictionary, "^Memset$", "Memcpy memset")
     found = extract(words, r"^Memcpy (?P<direction>\w+)")["direction"].dictionary_encode()
-    codes = np.where(recording.of_kind(Kind.COPY), np.append(ints(found), -1)[ints(names)], -1)
+    codes = np.where(recording.of_kind(Kind.COPY), np.append(ints(found), [-1])[ints(names)], -1)
     return {"direction": text(codes, found.dictionary)}
 
 

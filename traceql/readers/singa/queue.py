@@ -115,7 +115,7 @@ class Queue:
         found = [warnings(self._lines(self._starts[rows]), fault) for fault, rows in faults.items() if len(rows)]
         if self._stray_exits:
             flow = np.flatnonzero(self._code <= QUEUE)
-            strays = flow[(self._code[flow] == EXIT) & (np.append(EXIT, self._code[flow[:-1]]) != START)]
+            strays = flow[(self._code[flow] == EXIT) & (np.append([EXIT], self._code[flow[:-1]]) != START)]
             found.append(warnings(self._lines(strays), "an operation finishes here that has no start"))
         return found
 
@@ -142,7 +142,7 @@ def _match(queued: Ints, length: Ints) -> tuple[Ints, Ints]:
     if len(changes):
         believed = changes[(changes == 0) | (np.diff(changes, append=len(shift)) > 1)]
         believed = believed[length[believed] > 0]
-        place += np.append(0, shift[believed])[carried(believed, np.arange(len(believed)), len(shift)) + 1]
-        place[place <= np.maximum.accumulate(np.append(-1, place[:-1]))] = -1
+        place += np.append([0], shift[believed])[carried(believed, np.arange(len(believed)), len(shift)) + 1]
+        place[place <= np.maximum.accumulate(np.append([-1], place[:-1]))] = -1
     place[place >= queued] = -1
     return place, changes

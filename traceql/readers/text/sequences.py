@@ -18,7 +18,7 @@ def place_among_equals(values: Ints) -> Ints:
 
 def carried(rows: Ints, values: Ints, size: int) -> Ints:
     """For each of `size` rows, the value of the latest of `rows` at or before it; -1 before the first."""
-    return np.repeat(np.append(-1, values).astype(np.int32), np.diff(rows, prepend=0, append=size))
+    return np.repeat(np.append([-1], values).astype(np.int32), np.diff(rows, prepend=0, append=size))
 
 
 def linked(values: Ints, rows: Ints) -> Ints:
